@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: quickstart test lint bench bench-dcp faults
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[test,lint]"
+	touch $@
+
+quickstart: .venv/installed
+	bash docs/examples/quickstart.sh
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.bench
+
+bench-dcp: .venv/installed-dev
+	bash tests/bench_dcp/run.sh
+
+faults: .venv/installed-dev
+	AGENTSPEC_LONG_FAULTS=1 $(BIN)/pytest -n auto tests/faults

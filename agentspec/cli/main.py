@@ -1,0 +1,106 @@
+"""The entry point: finds the command, and turns every error into a message and an exit status."""
+
+import io
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from agentspec import __version__
+from agentspec.cli.commands import COMMANDS, SECTIONS
+from agentspec.cli.output import Output
+from agentspec.core.errors import AgentSpecError, InputError, Notice, UnavailableError
+
+_EXIT_STATUS = {"input": 2, "unavailable": 3}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, attribute = COMMANDS[cmd_name][0].partition(":")
+        found: click.Command = getattr(import_module(f"agentspec.cli.{module}"), attribute)
+        return found
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            close = get_close_matches(args[0], COMMANDS, n=1)
+            hint = f"Did you mean `agentspec {close[0]}`?" if close else "Run `agentspec --help`."
+            raise InputError(f"there is no command {args[0]!r}", hint)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="`agentspec COMMAND --help` shows a command's options and an example.",
+)
+@click.version_option(__version__, prog_name="agentspec", message="%(prog)s %(version)s")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document, errors too.")
+@click.pass_context
+def agentspec(context: click.Context, as_json: bool) -> None:
+    """Verifiable CVs for AI agents, kept in git."""
+    context.meta["json"] = as_json
+
+
+def _as_our_error(error: Exception) -> AgentSpecError:
+    if isinstance(error, AgentSpecError):
+        return error
+    if isinstance(error, click.ClickException):
+        context = getattr(error, "ctx", None)
+        return InputError(
+            error.format_message(), f"Run `{context.command_path if context else 'agentspec'} --help`."
+        )
+    return UnavailableError(
+        str(getattr(error, "strerror", None) or error), path=getattr(error, "filename", None)
+    )
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit status."""
+    output = Output("--json" in arguments[: arguments.index("--") if "--" in arguments else None])
+    told: set[str] = set()
+
+    def tell(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in told:
+            told.add(str(message))
+            output.note(str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", Notice)
+        warnings.showwarning = tell
+        try:
+            return int(agentspec.main(arguments, "agentspec", standalone_mode=False) or 0)
+        except click.Abort:
+            return _INTERRUPTED
+        except (AgentSpecError, click.ClickException, OSError) as caught:
+            if isinstance(caught, click.exceptions.NoArgsIsHelpError) and not output.as_json:
+                caught.show()
+                return _EXIT_STATUS["input"]
+            error = _as_our_error(caught)
+    if output.as_json:
+        output.data({"ok": False, "error": error.to_dict()})
+    else:
+        output.problem(error)
+    return _EXIT_STATUS.get(error.kind, 1)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,78 @@
+"""How a command is declared, and the options that many share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agentspec.cli.output import Output
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def command(
+    example: str, name: str | None = None, group: click.Group | None = None
+) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Declare a command that takes `--json`. The function gets an `Output` first, and may return a status."""
+
+    def declare(function: Callable[..., int | None]) -> click.Command:
+        @functools.wraps(function)
+        def run(as_json: bool, **arguments: Any) -> None:
+            context = click.get_current_context()
+            context.exit(function(Output(as_json or context.meta.get("json", False)), **arguments) or 0)
+
+        lines = "\n".join(f"  {line}" for line in example.split("\n"))
+        declared = click.command(name, epilog=f"\b\nExample:\n{lines}")(run)
+        declared.params.append(
+            click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document.")
+        )
+        if group is not None:
+            group.add_command(declared)
+        return declared
+
+    return declare
+
+
+class PublicKey(click.ParamType):  # type: ignore[type-arg]
+    """A DID, 64 hex digits or a .pub file, as a DID."""
+
+    name = "key"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from agentspec.store.keyring import read_public_key
+
+        return read_public_key(value)
+
+
+KEY = PublicKey()
+PATH = click.Path(path_type=Path)
+
+profiles_option: Decorator = click.option(
+    "--profiles",
+    type=PATH,
+    default="./profiles",
+    show_default=True,
+    metavar="DIR",
+    help="The profiles folder.",
+)
+trust_option: Decorator = click.option(
+    "--trust", type=KEY, metavar="DID", help="The registry's root. Default: the one pinned at first use."
+)
+supervisor_option: Decorator = click.option(
+    "--supervisor", type=KEY, metavar="KEY", help="Trust this supervisor, and demand that it owns the agent."
+)
+dry_run_option: Decorator = click.option(
+    "--dry-run", is_flag=True, help="Say what would be published, and change nothing."
+)
+
+
+def registry_option(required: bool = True) -> Decorator:
+    return click.option(
+        "--registry",
+        envvar="AGENTSPEC_REGISTRY",
+        required=required,
+        metavar="URL",
+        help="A git URL or a path. Default: $AGENTSPEC_REGISTRY.",
+    )

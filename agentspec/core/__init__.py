@@ -1,0 +1,1 @@
+"""Canonical JSON, YAML, keys, schemas, limits and errors. Internal."""

@@ -1,0 +1,155 @@
+"""RFC 8785 bytes, digests, and the one accepted on-disk form of JSON.
+
+rfc8785 is the authority. orjson writes the same bytes for most documents many times faster, so its
+output is used unless it shows any sign of the cases in which the two differ.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+import orjson
+
+from agentspec.core import limits
+from agentspec.core.errors import InputError, VerificationError
+
+Json = dict[str, Any]
+
+_COMPACT = (
+    orjson.OPT_SORT_KEYS
+    | orjson.OPT_STRICT_INTEGER
+    | orjson.OPT_PASSTHROUGH_DATACLASS
+    | orjson.OPT_PASSTHROUGH_DATETIME
+)
+_INDENTED = _COMPACT | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+_TOO_DEEP = b"\n" + b"  " * (limits.STORED_NESTING + 1)
+# What can end a number becomes ",", non-zero digits "1", an exponent's sign "-", and the lead byte of a
+# character outside the BMP 0xF0, so that a few substring searches find every doubtful case.
+_SHAPE = bytes.maketrans(b"]}\n23456789+\xf1\xf2\xf3\xf4", b",,,11111111-\xf0\xf0\xf0\xf0")
+_UNSIGNED_DIGITS = bytes.maketrans(b"0", b"1")
+
+
+def _agrees_with_rfc8785(fast: bytes) -> bool:
+    shape = fast.translate(_SHAPE) + b","
+    # A whole float, NaN (written as null), or keys that UTF-16 might order differently.
+    if b".0," in shape or b"null," in shape or b"\xf0" in shape:
+        return False
+    exponents = shape.translate(_UNSIGNED_DIGITS, b"-")
+    return not (b"e1," in exponents or b"e11," in exponents or b"e111," in exponents)
+
+
+def _fast(value: Any, options: int) -> bytes | None:
+    try:
+        data = orjson.dumps(value, option=options)
+    except TypeError:
+        return None
+    return data if _agrees_with_rfc8785(data) else None
+
+
+def reference_canonical(value: Any) -> bytes:
+    import rfc8785
+
+    try:
+        return rfc8785.dumps(value)
+    except rfc8785.IntegerDomainError as error:
+        raise InputError("an integer is past 2^53 and cannot be signed", "Write it as a string.") from error
+    except (rfc8785.CanonicalizationError, UnicodeError, RecursionError) as error:
+        raise InputError(
+            "a value cannot be written as canonical JSON",
+            "Use text keys, finite numbers and valid Unicode (no lone surrogates).",
+        ) from error
+
+
+def canonical(value: Any) -> bytes:
+    """Return the RFC 8785 bytes of `value`. Raises InputError if it has none."""
+    return _fast(value, _COMPACT) or reference_canonical(value)
+
+
+def sha256(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def digest(value: Any) -> str:
+    return sha256(canonical(value))
+
+
+def reference_stored(value: Any, indent: bytes = b"\n") -> bytes:
+    inner = indent + b"  "
+    if isinstance(value, dict) and value:
+        keys = sorted(value, key=lambda key: key.encode("utf-16-be"))
+        items = [reference_canonical(key) + b": " + reference_stored(value[key], inner) for key in keys]
+        return b"{" + inner + (b"," + inner).join(items) + indent + b"}"
+    if isinstance(value, list | tuple) and value:
+        items = [reference_stored(item, inner) for item in value]
+        return b"[" + inner + (b"," + inner).join(items) + indent + b"]"
+    return reference_canonical(value)
+
+
+def stored(value: Any) -> bytes:
+    """Return the on-disk form: RFC 8785 order, numbers and escapes, indented by two, a final newline."""
+    fast = _fast(value, _INDENTED)
+    if fast is not None:
+        return fast
+    reference_canonical(value)
+    return reference_stored(value) + b"\n"
+
+
+def parse_stored(data: bytes, limit: int = limits.ENTRY_BYTES) -> Any:
+    """Parse a stored file. Raises VerificationError unless it is in the one accepted form."""
+    if len(data) > limit:
+        raise VerificationError(f"the file is larger than the limit of {limit} bytes")
+    if _TOO_DEEP in data:
+        raise VerificationError(f"the file is nested deeper than {limits.STORED_NESTING} levels")
+    try:
+        value = orjson.loads(data)
+        # Writing it back also exposes repeated keys and integers that were rounded.
+        if stored(value) == data:
+            return value
+    except orjson.JSONDecodeError as error:
+        raise VerificationError("the file is not valid JSON", line=error.lineno) from error
+    except InputError as error:
+        raise VerificationError(error.message) from error
+    if b"\r\n" in data:
+        raise VerificationError(
+            "the file has CRLF line ends, so it is not the file that was written",
+            "Check it out again with `* -text` in .gitattributes.",
+        )
+    raise VerificationError("the file is not in the stored form of JSON: it was edited or reformatted")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    members: Json = {}
+    for key, value in pairs:
+        if key in members:
+            raise InputError(f"the key {key[:80]!r} appears twice in one object", "Keep one of the two.")
+        members[key] = value
+    return members
+
+
+def check_nesting(value: Any, limit: int) -> None:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    raise InputError(f"the document is nested deeper than {limit} levels", "Flatten it.")
+
+
+def parse_json(text: str | bytes, nesting: int = limits.STORED_NESTING) -> Any:
+    """Parse JSON in any layout. Raises InputError for anything that has no RFC 8785 form."""
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", "Correct the syntax.", line=error.lineno) from error
+    except RecursionError as error:
+        raise InputError(f"the document is nested deeper than {nesting} levels", "Flatten it.") from error
+    except ValueError as error:
+        raise InputError("not valid JSON: bad encoding, or a number too long to read") from error
+    check_nesting(value, nesting)
+    canonical(value)
+    return value

@@ -1,0 +1,271 @@
+"""YAML 1.2 and JSON files that people write, read into JSON values that remember their lines."""
+
+import io
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from agentspec.core import limits
+from agentspec.core.canonical import canonical, check_nesting, parse_json
+from agentspec.core.errors import InputError
+from agentspec.core.schemas import field_name, first_violation
+from agentspec.core.text import read_text
+
+Location = tuple[str | int, ...]
+
+_WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"[-+]?[0-9]+")
+_OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_LARGEST_INTEGER = 2**53 - 1
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+@dataclass
+class Document:
+    """A parsed file. `spellings` holds unquoted numbers and booleans as written, such as `1.10`."""
+
+    value: Any
+    path: str | None = None
+    lines: dict[Location, int] = field(default_factory=dict)
+    spellings: dict[Location, str] = field(default_factory=dict)
+
+    def line(self, location: Location) -> int | None:
+        while location and location not in self.lines:
+            location = location[:-1]
+        return self.lines.get(location)
+
+    def error(self, location: Location, message: str, hint: str = "") -> InputError:
+        text = f"{field_name(location)}: {message}" if location else message
+        return InputError(text, hint, path=self.path, line=self.line(location))
+
+    def check(self, schema: str) -> None:
+        """Raise InputError, with field and line, unless the value fits the named schema."""
+        violation = first_violation(schema, self.value)
+        if violation is not None:
+            raise self.error(*violation, f"Correct it; `agentspec schema {schema}` prints the accepted form.")
+
+
+class _Builder:
+    """Builds values from parser events, so that limits hold before anything large exists."""
+
+    def __init__(self, stream: Iterator[Any], document: Document, limit: int) -> None:
+        self.stream, self.document, self.text_limit = stream, document, limit
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.nodes = self.characters = 0
+
+    def build(self, event: Any, location: Location) -> Any:
+        line = event.start_mark.line + 1
+        self.document.lines.setdefault(location, line)
+        if len(location) > limits.USER_NESTING:
+            raise InputError(f"nested deeper than {limits.USER_NESTING} levels", "Flatten it.", line=line)
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event, location)
+        nodes, characters = self.nodes, self.characters
+        if event.tag is not None and not (isinstance(event, events.ScalarEvent) and event.tag in _TEXT_TAGS):
+            raise self.document.error(location, "YAML tags are not supported", "Remove the tag or quote it.")
+        self._spend(1, len(getattr(event, "value", "")), line)
+        if isinstance(event, events.ScalarEvent):
+            value = self._scalar(event, location)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = [self.build(item, (*location, i)) for i, item in enumerate(self._children())]
+        else:
+            value = self._mapping(location)
+        if event.anchor:
+            self.anchors[event.anchor] = (value, self.nodes - nodes, self.characters - characters)
+        return value
+
+    def _spend(self, nodes: int, characters: int, line: int) -> None:
+        self.nodes += nodes
+        self.characters += characters
+        if self.nodes > limits.YAML_NODES or self.characters > self.text_limit:
+            raise InputError(
+                f"with aliases expanded, the document is past the limit of {limits.YAML_NODES} values "
+                f"or {self.text_limit} characters",
+                "Shorten it.",
+                line=line,
+            )
+
+    def _alias(self, event: Any, location: Location) -> Any:
+        if event.anchor not in self.anchors:
+            raise self.document.error(location, "this alias has no finished anchor", "Quote a leading '*'.")
+        value, nodes, characters = self.anchors[event.anchor]
+        self._spend(nodes, characters, event.start_mark.line + 1)
+        return _copy(value)
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.stream), events.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, location: Location) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for event in self._children():
+            line = event.start_mark.line + 1
+            if not isinstance(event, events.ScalarEvent):
+                raise InputError("a key must be plain text", "Quote text that has braces.", line=line)
+            key = _joined_surrogates(event.value)
+            here = (*location, key)
+            if here in self.document.lines:
+                raise InputError(
+                    f"{field_name(here)} appears twice, on lines {self.document.lines[here]} and {line}",
+                    "Keep one of the two.",
+                    line=line,
+                )
+            self.document.lines[here] = line
+            self._spend(0, len(key), line)
+            value = self.build(next(self.stream), here)
+            if key != "<<" or event.style:
+                members[key] = value
+                continue
+            for source in value if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self.document.error(here, "only mappings can be merged")
+                merged = source | merged
+        return merged | members
+
+    def _scalar(self, event: Any, location: Location) -> Any:
+        text: str = event.value
+        if event.style or event.tag is not None:
+            return _joined_surrogates(text)
+        value: Any
+        if text in _WORDS:
+            value = _WORDS[text]
+        elif _FLOAT.fullmatch(text) or _OTHER_BASE.fullmatch(text) or _NOT_FINITE.fullmatch(text):
+            value = _number(text)
+            if value is None:
+                raise self.document.error(
+                    location, "a number must be finite and below 2^53", "Put it in quotes to keep it as text."
+                )
+        else:
+            return text
+        if value is not None:
+            self.document.spellings[location] = text
+        return value
+
+
+def _number(text: str) -> int | float | None:
+    if _NOT_FINITE.fullmatch(text) or len(text) > 400:
+        return None
+    value = (
+        int(text, 0)
+        if _OTHER_BASE.fullmatch(text)
+        else int(text)
+        if _INTEGER.fullmatch(text)
+        else float(text)
+    )
+    return value if abs(value) <= _LARGEST_INTEGER else None
+
+
+def _copy(value: Any) -> Any:
+    check_nesting(value, limits.USER_NESTING)
+    return deepcopy(value)
+
+
+def _joined_surrogates(text: str) -> str:
+    # JSON writers spell an emoji as two escapes, which the YAML parser leaves apart.
+    return (
+        text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    )
+
+
+def _syntax_error(error: YAMLError, text: str) -> InputError:
+    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        return InputError("the file holds a control character", "Remove it.", line=line)
+    line = error.problem_mark.line + 1
+    if "\t" in "".join(text.split("\n")[line - 1 : line]):
+        return InputError("not valid YAML: a tab is used as spacing", "Use spaces, not tabs.", line=line)
+    hint = "Check the indentation, and put quotes round text that holds ': ' or starts with a symbol."
+    return InputError(f"not valid YAML: {error.problem}", hint, line=line)
+
+
+def _parse_yaml(text: str, document: Document, limit: int) -> None:
+    stream = iter(YAML(typ="safe", pure=True).parse(text))
+    builder = _Builder(stream, document, limit)
+    for event in stream:
+        if not isinstance(event, events.NodeEvent):
+            continue
+        is_empty = isinstance(event, events.ScalarEvent) and not event.value and not event.style
+        if document.lines and not is_empty:
+            line = event.start_mark.line + 1
+            raise InputError("the file holds more than one YAML document", "Keep one per file.", line=line)
+        if not is_empty:
+            document.value = builder.build(event, ())
+
+
+def parse_document(text: str, path: object = None, limit: int = limits.USER_FILE_BYTES) -> Document:
+    """Parse YAML 1.2 or JSON. An empty file gives None. Raises InputError with file and line."""
+    document = Document(None, None if path is None else str(path))
+    try:
+        try:
+            _parse_yaml(text, document, limit)
+        except YAMLError as error:
+            if not text.lstrip().startswith("{"):
+                raise _syntax_error(error, text) from None
+            document.value = parse_json(text)  # JSON allows tabs and long keys where YAML does not
+        except (AssertionError, OverflowError, RecursionError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError("not valid YAML: a directive or escape cannot be read") from error
+        check_nesting(document.value, limits.USER_NESTING)
+        canonical(document.value)
+    except InputError as error:
+        if path is not None:
+            error.at(path)
+        raise
+    return document
+
+
+def read_document(path: Path, limit: int = limits.USER_FILE_BYTES) -> Document:
+    return parse_document(read_text(path, limit), path, limit)
+
+
+def render_yaml(value: Any) -> str:
+    """Write YAML for people to read, which `parse_document` reads back as the same value."""
+    for style in ("|", '"'):
+        yaml = YAML(typ="safe", pure=True)
+        yaml.default_flow_style = False
+        yaml.width = 1 << 30
+        yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+        yaml.indent(mapping=2, sequence=4, offset=2)
+        yaml.Representer = _representer(style)
+        output = io.StringIO()
+        yaml.dump(value, output)
+        try:
+            if canonical(parse_document(output.getvalue(), limit=limits.ENTRY_BYTES).value) == canonical(
+                value
+            ):
+                break
+        except InputError:
+            continue
+    return output.getvalue()
+
+
+def _representer(style: str) -> Any:
+    """Write several lines as a block; with the style '"', the fall-back, quote every string."""
+    from ruamel.yaml.representer import SafeRepresenter
+
+    class Representer(SafeRepresenter):
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    def represent(representer: Any, text: str) -> Any:
+        chosen = style if style == '"' or "\n" in text else None
+        if not text.replace("\n", "").isprintable():
+            chosen = '"'
+        return representer.represent_scalar("tag:yaml.org,2002:str", text, style=chosen)
+
+    Representer.add_representer(str, represent)
+    return Representer

@@ -1,0 +1,84 @@
+"""Errors, sorted by what the caller does next."""
+
+import warnings
+from typing import Any, Self
+
+
+class AgentSpecError(Exception):
+    """A fault (`message`), its remedy (`hint`) and, where known, its file and line."""
+
+    kind = "error"
+    default_hint = ""
+
+    def __init__(self, message: str, hint: str = "", *, path: object = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint or self.default_hint
+        self.path = None if path is None else str(path)
+        self.line = line
+
+    def at(self, path: object) -> Self:
+        """Name the file, unless a more exact one is already known."""
+        if self.path is None:
+            self.path = str(path)
+        return self
+
+    def describe(self) -> str:
+        if self.path is None:
+            return self.message
+        return f"{self.path}:{self.line}: {self.message}" if self.line else f"{self.path}: {self.message}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "message": self.message,
+            "hint": self.hint,
+            "path": self.path,
+            "line": self.line,
+        }
+
+    def __str__(self) -> str:
+        return f"{self.describe()}\nhint: {self.hint}" if self.hint else self.describe()
+
+
+class InputError(AgentSpecError, ValueError):
+    """The caller's own input is wrong: correct it and try again."""
+
+    kind = "input"
+    default_hint = "Correct the input and run this again."
+
+
+class VerificationError(AgentSpecError):
+    """Stored or received data is malformed, altered, incomplete or not signed by a trusted key."""
+
+    kind = "verification"
+    default_hint = "Do not rely on this data. Restore it from a good copy, or tell whoever published it."
+
+
+class ForkError(VerificationError):
+    """A chain contradicts or falls behind what was seen before. `evidence` holds both sides."""
+
+    kind = "fork"
+    evidence: dict[str, Any] | None = None
+
+
+class RefusedError(AgentSpecError):
+    """The request is well formed, but a rule or the remote forbids it."""
+
+    kind = "refused"
+    default_hint = "Nothing was changed."
+
+
+class UnavailableError(AgentSpecError):
+    """A remote, key, program or disk cannot be used right now."""
+
+    kind = "unavailable"
+    default_hint = "Run `agentspec doctor` to check keys, git and registry access."
+
+
+class Notice(UserWarning):
+    """Something the user should hear about, such as a new key or a root trusted at first use."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=3)

@@ -1,0 +1,15 @@
+"""Bounds on input, each well above real use. They are listed in docs/limits.md."""
+
+MIB = 1024 * 1024
+
+USER_FILE_BYTES = 1 * MIB  # manifests, feedback and other files written by hand
+ENTRY_BYTES = 4 * MIB  # one stored entry, head or facts document
+SNAPSHOT_BYTES = 256 * MIB
+PAGE_BYTES = 32 * MIB
+PAGE_ENTRIES = 10_000
+USER_NESTING = 32
+STORED_NESTING = 64  # leaves room to wrap any user document in an entry and a page
+YAML_NODES = 50_000  # after alias expansion
+INHERITANCE_DEPTH = 16
+NAME_LENGTH = 64
+TEXT_LENGTH = 10_000  # one memory, note or reason

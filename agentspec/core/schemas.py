@@ -1,0 +1,116 @@
+"""Check documents against `schemas/`.
+
+jsonschema is the authority and explains every refusal. jsonschema-rs only lets valid documents through
+sooner. Patterns avoid the shorthand classes, on which the two disagree.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from agentspec.core.canonical import Json
+from agentspec.core.errors import InputError, VerificationError
+from agentspec.core.resources import resource_folder
+
+_SUFFIX = ".schema.json"
+_COMMON = "common"
+
+
+class Violation(NamedTuple):
+    location: tuple[str | int, ...]
+    message: str
+
+    def describe(self) -> str:
+        return f"{field_name(self.location)}: {self.message}" if self.location else self.message
+
+
+def field_name(location: tuple[str | int, ...]) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+
+
+@cache
+def schema_names() -> frozenset[str]:
+    files = resource_folder("schemas").glob(f"*{_SUFFIX}")
+    return frozenset(file.name.removesuffix(_SUFFIX) for file in files) - {_COMMON}
+
+
+def _read(name: str) -> str:
+    return (resource_folder("schemas") / f"{name}{_SUFFIX}").read_text("utf-8")
+
+
+@cache
+def load_schema(name: str) -> Json:
+    """Return a schema that stands alone: the shared definitions are copied in."""
+    if name not in schema_names():
+        raise InputError(
+            f"there is no schema {name!r}", f"Choose one of: {', '.join(sorted(schema_names()))}."
+        )
+    text = _read(name)
+    schema: Json = json.loads(text.replace(f'"{_COMMON}{_SUFFIX}#', '"#'))
+    if f'"{_COMMON}{_SUFFIX}#' in text:
+        schema["$defs"] = json.loads(_read(_COMMON))["$defs"] | schema.get("$defs", {})
+    return schema
+
+
+@cache
+def fast_check(name: str) -> Callable[[Any], bool]:
+    import jsonschema_rs
+
+    return jsonschema_rs.Draft202012Validator(load_schema(name), validate_formats=False).is_valid
+
+
+@cache
+def reference_validator(name: str) -> Any:
+    import jsonschema
+
+    def ecma_pattern(validator: Any, pattern: str, instance: Any, schema: Json) -> Iterator[Exception]:
+        # Python's `$` also matches before a final newline; JSON Schema's does not.
+        if isinstance(instance, str) and not re.search(re.sub(r"\$$", r"\\Z", pattern), instance):
+            yield jsonschema.ValidationError("does not match")
+
+    extend: Any = jsonschema.validators.extend
+    return extend(jsonschema.Draft202012Validator, {"pattern": ecma_pattern})(load_schema(name))
+
+
+def _explain(error: Any) -> str:
+    """Word a refusal without quoting the value, which may be long or secret."""
+    rule, expected = error.validator, error.validator_value
+    if rule in ("required", "additionalProperties", "dependentRequired"):
+        return str(error.message)[:300]
+    choices = [str(choice) for choice in expected] if isinstance(expected, list) else [str(expected)]
+    wordings = {
+        "type": f"must be of type {' or '.join(choices)}",
+        "enum": f"must be one of {', '.join(choices)}",
+        "const": f"must be {expected}",
+        "minimum": f"must be at least {expected}",
+        "maximum": f"must be at most {expected}",
+        "minLength": "must not be empty" if expected == 1 else f"must have at least {expected} characters",
+        "maxLength": f"must have at most {expected} characters",
+        "minItems": f"must have at least {expected} items",
+        "maxItems": f"must have at most {expected} items",
+        "uniqueItems": "must not repeat an item",
+        "pattern": f"must match {expected}",
+    }
+    return wordings.get(rule, "does not have an accepted shape")
+
+
+def first_violation(name: str, document: Any) -> Violation | None:
+    """Return the most telling way in which `document` breaks the schema, if it does."""
+    try:
+        if fast_check(name)(document):
+            return None
+    except ValueError:
+        pass
+    from jsonschema.exceptions import best_match
+
+    error = best_match(reference_validator(name).iter_errors(document))
+    return None if error is None else Violation(tuple(error.absolute_path), _explain(error))
+
+
+def require_valid(name: str, document: Any) -> None:
+    """Check stored or received data. Raises VerificationError."""
+    violation = first_violation(name, document)
+    if violation is not None:
+        raise VerificationError(f"not a valid {name}: {violation.describe()}")

@@ -1,0 +1,65 @@
+"""Read text as people save it, and show untrusted text without letting it act."""
+
+import codecs
+import unicodedata
+from pathlib import Path
+
+from agentspec.core import limits
+from agentspec.core.errors import InputError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# Letters and marks that draw nothing although Unicode does not class them as format characters.
+_BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+
+
+def decode_text(data: bytes) -> str:
+    """Decode UTF-8, or UTF-16 or -32 with a byte order mark, to text with LF line ends."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("the file is not UTF-8 text", "Save it as UTF-8.", line=line) from error
+    if "\0" in text:
+        raise InputError("the file is binary, or UTF-16 without a byte order mark", "Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = limits.USER_FILE_BYTES) -> str:
+    """Read a file that a person wrote. Raises InputError, naming the file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}", "Check the path.", path=path) from error
+    if len(data) > limit:
+        raise InputError(f"the file is larger than the limit of {limit} bytes", "Shorten it.", path=path)
+    try:
+        return decode_text(data)
+    except InputError as error:
+        raise error.at(path) from error.__cause__
+
+
+def is_invisible(character: str) -> bool:
+    """Whether a character is a control, bidirectional or zero-width one."""
+    return (
+        unicodedata.category(character) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
+        or character in _BLANKS
+        or "\U000e0100" <= character <= "\U000e01ef"
+    )
+
+
+def printable(text: str) -> str:
+    """Return `text` on one line, with every invisible character spelled out as an escape."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(c.encode("unicode_escape").decode() if is_invisible(c) else c for c in text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

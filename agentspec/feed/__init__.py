@@ -1,0 +1,1 @@
+"""Signed chains: entries, heads, pages, checkpoints and forks. Pure and internal."""

@@ -1,0 +1,54 @@
+"""Which key signs each entry of a chain, and which entries count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agentspec.core.errors import VerificationError
+from agentspec.feed.entry import ROTATION, Entry, Position
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """A higher authority's order that `key` continues a chain whose own key was lost or stolen.
+
+    Earlier keys' entries after `last_good` stay linked but are void. A takeover that was itself voided
+    still explains its key's entries, but cuts nothing off, and nothing that its key signed counts.
+    """
+
+    key: str
+    last_good: Position | None
+    void: bool = False
+
+    @property
+    def last_good_seq(self) -> int:
+        return self.last_good.seq if self.last_good else -1
+
+
+class Authority:
+    """Follows a chain's key through rotations and takeovers, one entry at a time."""
+
+    def __init__(self, key: str, takeovers: Sequence[Takeover] = ()) -> None:
+        self.key = key
+        self._waiting = list(takeovers)
+        self._in_void_era = False
+
+    def admit(self, entry: Entry) -> bool:
+        """Return whether the next entry counts. Raises VerificationError if its signer has no say."""
+        for index, takeover in enumerate(self._waiting):
+            if entry.signer == takeover.key and entry.seq > takeover.last_good_seq:
+                self.key, self._in_void_era = takeover.key, takeover.void
+                del self._waiting[: index + 1]
+                break
+        if entry.signer != self.key:
+            raise VerificationError(f"entry {entry.seq} is signed by {entry.signer}, not by {self.key}")
+        if entry.type == ROTATION:
+            self.key = entry.payload["successor_feed_id"].partition("/")[0]
+        return not self._in_void_era and all(t.void or entry.seq <= t.last_good_seq for t in self._waiting)
+
+    @property
+    def next_key(self) -> str | None:
+        """The key whose next entry would count, or None if only a new takeover can continue the chain."""
+        for takeover in reversed(self._waiting):
+            if not takeover.void:
+                return takeover.key
+        return None if self._in_void_era else self.key

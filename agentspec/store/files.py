@@ -1,0 +1,99 @@
+"""Durable writes, locks, and the user's private folder."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agentspec.core.errors import UnavailableError
+
+TEMPORARY_PREFIX = ".tmp-"
+_LOCK_SECONDS = 300
+
+
+def home() -> Path:
+    """Return the folder for keys, pins, caches, user profiles and traces. It may not exist yet."""
+    if configured := os.environ.get("AGENTSPEC_HOME"):
+        return Path(configured).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("agentspec", appauthor=False)
+
+
+def private_folder(*parts: str) -> Path:
+    """Create an owner-only folder under the home folder, and return it."""
+    folder = home()
+    with disk_errors(folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for part in parts:
+            folder /= part
+            folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def disk_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(
+            f"the disk refused: {error.strerror or error}",
+            "Check free space and permissions, then run this again.",
+            path=path,
+        ) from error
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folders(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folders(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace a file all at once, and sync it to disk. Raises UnavailableError."""
+    with disk_errors(path):
+        make_folders(path.parent)
+        descriptor, temporary = tempfile.mkstemp(prefix=TEMPORARY_PREFIX, dir=path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            if not private:
+                os.chmod(temporary, 0o644)
+            os.replace(temporary, path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise
+        sync_folder(path.parent)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock between processes and threads, which a crash releases. It is not re-entrant."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, timeout=_LOCK_SECONDS, mode=0o600)
+    with disk_errors(path):
+        try:
+            lock.acquire(poll_interval=0.01)
+        except Timeout as error:
+            raise UnavailableError(
+                "another agentspec process holds this lock", "Wait for it to end, or stop it.", path=path
+            ) from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -13,3 +13,5 @@ YAML_NODES = 50_000  # after alias expansion
 INHERITANCE_DEPTH = 16
 NAME_LENGTH = 64
 TEXT_LENGTH = 10_000  # one memory, note or reason
+RECALL_WORDS = 1_000  # distinct words of a task that are searched for
+USER_KEY_LENGTH = 200  # the name of a user profile, or the key of a free-form entry

@@ -15,3 +15,4 @@ NAME_LENGTH = 64
 TEXT_LENGTH = 10_000  # one memory, note or reason
 RECALL_WORDS = 1_000  # distinct words of a task that are searched for
 USER_KEY_LENGTH = 200  # the name of a user profile, or the key of a free-form entry
+USER_SHARED_ENTRIES = 1_000  # free-form entries that commands and agents may write

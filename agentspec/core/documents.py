@@ -14,10 +14,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from agentspec.core import limits
 from agentspec.core.canonical import canonical, check_nesting, parse_json
 from agentspec.core.errors import InputError
+from agentspec.core.schemas import Location as Location
 from agentspec.core.schemas import field_name, first_violation
 from agentspec.core.text import read_text
-
-Location = tuple[str | int, ...]
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),

@@ -14,19 +14,21 @@ from agentspec.core.canonical import Json
 from agentspec.core.errors import InputError, VerificationError
 from agentspec.core.resources import resource_folder
 
+Location = tuple[str | int, ...]
+
 _SUFFIX = ".schema.json"
 _COMMON = "common"
 
 
 class Violation(NamedTuple):
-    location: tuple[str | int, ...]
+    location: Location
     message: str
 
     def describe(self) -> str:
         return f"{field_name(self.location)}: {self.message}" if self.location else self.message
 
 
-def field_name(location: tuple[str | int, ...]) -> str:
+def field_name(location: Location) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
 
 

@@ -1,6 +1,8 @@
 """Read text as people save it, and show untrusted text without letting it act."""
 
 import codecs
+import os
+import stat
 import unicodedata
 from pathlib import Path
 
@@ -30,13 +32,24 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, limit: int = limits.USER_FILE_BYTES) -> str:
-    """Read a file that a person wrote. Raises InputError, naming the file."""
+def _open_regular(path: str, flags: int) -> int:
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise OSError(0, "it is not a regular file")
+    # Some files of the kernel's are regular and still make a reader wait.
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+def read_text(path: Path, limit: int = limits.USER_FILE_BYTES, *, regular_only: bool = False) -> str:
+    """Read a file that a person wrote. Raises InputError, naming the file.
+
+    `regular_only` is for paths that another file supplies: a pipe or device there could block for ever.
+    """
     try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the file: {error.strerror}", "Check the path.", path=path) from error
+        with open(path, "rb", opener=_open_regular if regular_only else None) as file:
+            data = file.read(limit + 1) or b""
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", "the path is not valid")
+        raise InputError(f"cannot read the file: {reason}", "Check the path.", path=path) from error
     if len(data) > limit:
         raise InputError(f"the file is larger than the limit of {limit} bytes", "Shorten it.", path=path)
     try:

@@ -1,0 +1,28 @@
+"""A resolved manifest as one YAML file, for reviewers and for `pull`."""
+
+from agentspec.core import limits
+from agentspec.core.canonical import Json
+from agentspec.core.documents import parse_document, render_yaml
+from agentspec.core.errors import InputError, VerificationError
+from agentspec.core.schemas import load_schema
+from agentspec.core.text import decode_text
+from agentspec.manifest.model import INHERITANCE_KEYS, hash_manifest
+from agentspec.manifest.shape import in_format_order
+
+
+def render_manifest(data: Json) -> str:
+    """Return YAML that `load_agent` reads back to the same hash."""
+    return render_yaml(in_format_order(data, load_schema("manifest")))
+
+
+def hash_rendered(text: bytes) -> str:
+    """Return the hash of a stored manifest, without reading any other file. Raises VerificationError."""
+    if len(text) > limits.USER_FILE_BYTES:
+        raise VerificationError(f"the manifest is larger than the limit of {limits.USER_FILE_BYTES} bytes")
+    try:
+        data = parse_document(decode_text(text)).value
+    except InputError as error:
+        raise VerificationError(error.message, line=error.line) from error
+    if not isinstance(data, dict) or any(key in data for key in INHERITANCE_KEYS):
+        raise VerificationError("a stored manifest must be a mapping, with `base` and `merge` resolved away")
+    return hash_manifest(data)

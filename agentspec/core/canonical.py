@@ -6,6 +6,8 @@ output is used unless it shows any sign of the cases in which the two differ.
 
 import hashlib
 import json
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -22,6 +24,7 @@ _COMPACT = (
     | orjson.OPT_PASSTHROUGH_DATETIME
 )
 _INDENTED = _COMPACT | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+_SMALL_BYTES = 32 * 1024
 _TOO_DEEP = b"\n" + b"  " * (limits.STORED_NESTING + 1)
 # What can end a number becomes ",", non-zero digits "1", an exponent's sign "-", and the lead byte of a
 # character outside the BMP 0xF0, so that a few substring searches find every doubtful case.
@@ -82,28 +85,49 @@ def reference_stored(value: Any, indent: bytes = b"\n") -> bytes:
     if isinstance(value, list | tuple) and value:
         items = [reference_stored(item, inner) for item in value]
         return b"[" + inner + (b"," + inner).join(items) + indent + b"]"
+    if isinstance(value, float) and limits.LARGEST_INTEGER < abs(value) < 1e21:
+        # RFC 8785 spells it as an integer, which no reader may accept.
+        return reference_canonical(int(value))
     return reference_canonical(value)
 
 
 def stored(value: Any) -> bytes:
     """Return the on-disk form: RFC 8785 order, numbers and escapes, indented by two, a final newline."""
-    fast = _fast(value, _INDENTED)
-    if fast is not None:
-        return fast
-    reference_canonical(value)
-    return reference_stored(value) + b"\n"
+    data = _fast(value, _INDENTED)
+    if data is None:
+        reference_canonical(value)
+        check_nesting(value, limits.STORED_NESTING + 1)
+        data = reference_stored(value) + b"\n"
+    if _TOO_DEEP in data:
+        raise InputError(f"the document is nested deeper than {limits.STORED_NESTING} levels", "Flatten it.")
+    return data
+
+
+def _levels(value: Any) -> Iterator[list[Any]]:
+    """Yield the members of the containers at each depth."""
+    level = [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+        yield level
+
+
+def _could_be_stored_form(value: Any, size: int) -> bool:
+    """Whether the indentation alone fits. If not, writing it back could take gigabytes."""
+    return size <= _SMALL_BYTES or size >= sum(
+        2 * n * len(level) for n, level in enumerate(_levels(value), 1)
+    )
 
 
 def parse_stored(data: bytes, limit: int = limits.ENTRY_BYTES) -> Any:
     """Parse a stored file. Raises VerificationError unless it is in the one accepted form."""
     if len(data) > limit:
         raise VerificationError(f"the file is larger than the limit of {limit} bytes")
-    if _TOO_DEEP in data:
-        raise VerificationError(f"the file is nested deeper than {limits.STORED_NESTING} levels")
     try:
         value = orjson.loads(data)
         # Writing it back also exposes repeated keys and integers that were rounded.
-        if stored(value) == data:
+        if _could_be_stored_form(value, len(data)) and stored(value) == data:
             return value
     except orjson.JSONDecodeError as error:
         raise VerificationError("the file is not valid JSON", line=error.lineno) from error
@@ -127,15 +151,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def check_nesting(value: Any, limit: int) -> None:
-    level = [value]
-    for _ in range(limit + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
-        ]
-    raise InputError(f"the document is nested deeper than {limit} levels", "Flatten it.")
+    if next(islice(_levels(value), limit, None), None) is not None:
+        raise InputError(f"the document is nested deeper than {limit} levels", "Flatten it.")
 
 
 def parse_json(text: str | bytes, nesting: int = limits.STORED_NESTING) -> Any:

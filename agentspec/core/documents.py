@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,24 +11,18 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from agentspec.core import limits
 from agentspec.core.canonical import canonical, check_nesting, parse_json
 from agentspec.core.errors import InputError
+from agentspec.core.plain_yaml import plain_value, read_plain
 from agentspec.core.schemas import Location as Location
 from agentspec.core.schemas import field_name, first_violation
 from agentspec.core.text import read_text
 
-_WORDS: dict[str, bool | None] = {
-    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
-    **dict.fromkeys(("true", "True", "TRUE"), True),
-    **dict.fromkeys(("false", "False", "FALSE"), False),
-}
-_INTEGER = re.compile(r"[-+]?[0-9]+")
-_OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
-_LARGEST_INTEGER = 2**53 - 1
+# Line breaks to the parser, but not in YAML 1.2 nor in a reviewer's diff.
+_OLD_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
@@ -138,33 +133,13 @@ class _Builder:
         text: str = event.value
         if event.style or event.tag is not None:
             return _joined_surrogates(text)
-        value: Any
-        if text in _WORDS:
-            value = _WORDS[text]
-        elif _FLOAT.fullmatch(text) or _OTHER_BASE.fullmatch(text) or _NOT_FINITE.fullmatch(text):
-            value = _number(text)
-            if value is None:
-                raise self.document.error(
-                    location, "a number must be finite and below 2^53", "Put it in quotes to keep it as text."
-                )
-        else:
-            return text
-        if value is not None:
+        try:
+            value = plain_value(text)
+        except ValueError as error:
+            raise self.document.error(location, str(error), "Put it in quotes to keep it as text.") from None
+        if isinstance(value, int | float):
             self.document.spellings[location] = text
         return value
-
-
-def _number(text: str) -> int | float | None:
-    if _NOT_FINITE.fullmatch(text) or len(text) > 400:
-        return None
-    value = (
-        int(text, 0)
-        if _OTHER_BASE.fullmatch(text)
-        else int(text)
-        if _INTEGER.fullmatch(text)
-        else float(text)
-    )
-    return value if abs(value) <= _LARGEST_INTEGER else None
 
 
 def _copy(value: Any) -> Any:
@@ -181,8 +156,12 @@ def _joined_surrogates(text: str) -> str:
 
 def _syntax_error(error: YAMLError, text: str) -> InputError:
     if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
-        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
-        return InputError("the file holds a control character", "Remove it.", line=line)
+        position = getattr(error, "position", 0)
+        return InputError(
+            f"the file holds the control character U+{ord(text[position]):04X}",
+            "Remove it, or write it as an escape inside double quotes.",
+            line=text.count("\n", 0, position) + 1,
+        )
     line = error.problem_mark.line + 1
     if "\t" in "".join(text.split("\n")[line - 1 : line]):
         return InputError("not valid YAML: a tab is used as spacing", "Use spaces, not tabs.", line=line)
@@ -191,6 +170,8 @@ def _syntax_error(error: YAMLError, text: str) -> InputError:
 
 
 def _parse_yaml(text: str, document: Document, limit: int) -> None:
+    if found := _OLD_LINE_BREAK.search(text):
+        raise ReaderError("", found.start(), ord(found[0]), "", "")
     stream = iter(YAML(typ="safe", pure=True).parse(text))
     builder = _Builder(stream, document, limit)
     for event in stream:
@@ -242,14 +223,15 @@ def render_yaml(value: Any) -> str:
         yaml.Representer = _representer(style)
         output = io.StringIO()
         yaml.dump(value, output)
-        try:
-            if canonical(parse_document(output.getvalue(), limit=limits.ENTRY_BYTES).value) == canonical(
-                value
-            ):
-                break
-        except InputError:
-            continue
-    return output.getvalue()
+        text = output.getvalue()
+        with suppress(InputError):
+            read = read_plain(text) or parse_document(text, limit=limits.ENTRY_BYTES).value
+            if canonical(read) == canonical(value):
+                return text
+    raise InputError(
+        "this cannot be written as YAML that reads back the same",
+        "Shorten or flatten it, and write numbers past 2^53 as text.",
+    )
 
 
 def _representer(style: str) -> Any:

@@ -16,6 +16,7 @@ USER_NESTING = 32
 STORED_NESTING = 64  # leaves room to wrap any user document in an entry and a page
 YAML_NODES = 50_000  # after alias expansion
 INHERITANCE_DEPTH = 16
+LARGEST_INTEGER = 2**53 - 1  # the largest that every JSON reader holds exactly
 NAME_LENGTH = 64
 TEXT_LENGTH = 10_000  # one memory, note or reason
 RECALL_WORDS = 1_000  # distinct words of a task that are searched for

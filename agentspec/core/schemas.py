@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from agentspec.core.canonical import Json
@@ -18,6 +19,7 @@ Location = tuple[str | int, ...]
 
 _SUFFIX = ".schema.json"
 _COMMON = "common"
+_ERRORS_WEIGHED = 20  # a hostile document can have millions
 
 
 class Violation(NamedTuple):
@@ -107,7 +109,7 @@ def first_violation(name: str, document: Any) -> Violation | None:
         pass
     from jsonschema.exceptions import best_match
 
-    error = best_match(reference_validator(name).iter_errors(document))
+    error = best_match(islice(reference_validator(name).iter_errors(document), _ERRORS_WEIGHED))
     return None if error is None else Violation(tuple(error.absolute_path), _explain(error))
 
 

@@ -1,6 +1,7 @@
 """Read a manifest in file or folder form, and follow its `base`."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from agentspec.core.documents import Document, parse_document
 from agentspec.core.errors import InputError
 from agentspec.core.names import check_name
 from agentspec.core.schemas import Location, load_schema
-from agentspec.core.text import decode_text, read_text
+from agentspec.core.secrets import find_secrets, without_secrets
+from agentspec.core.text import read_text
 from agentspec.manifest.inheritance import inherit
 from agentspec.manifest.model import Manifest
+from agentspec.manifest.rendering import render_manifest
 from agentspec.manifest.shape import as_meant
 
 FOLDER_MANIFESTS = ("agent.yaml", "agent.yml")
@@ -40,7 +43,7 @@ def load_agent(path: str | os.PathLike[str]) -> Manifest:
 
 
 def _warn(warnings: list[str], document: Document, location: Location, message: str) -> None:
-    warnings.append(document.error(location, message).describe())
+    warnings.append(without_secrets(document.error(location, message).describe()))
 
 
 def _manifest_file(path: Path) -> Path:
@@ -91,6 +94,8 @@ def _read(file: Path, warnings: list[str]) -> Document:
             if key in document.value:
                 warn((key,), f"{name} takes the place of this text. Keep one of the two.")
             document.value[key] = read_text(file.parent / name, regular_only=True)
+    for finding in find_secrets(document.value):
+        warn(finding.location, f"looks like {finding.kind}. Name a variable instead, such as env.API_KEY.")
     return document
 
 
@@ -120,15 +125,10 @@ def _check_size(data: Json, path: object) -> None:
     size = len(canonical(data))
     if size <= _SURELY_SMALL_BYTES:
         return
-    from agentspec.manifest.rendering import render_manifest
-
     if size <= limits.USER_FILE_BYTES:
-        rendered = render_manifest(data).encode()
-        try:
-            if len(rendered) <= limits.USER_FILE_BYTES and parse_document(decode_text(rendered)):
+        with suppress(InputError):
+            if len(render_manifest(data).encode()) <= limits.USER_FILE_BYTES:
                 return
-        except InputError:
-            pass
     raise InputError(
         f"as one file, with its parents and texts, the manifest is past the limit of "
         f"{limits.USER_FILE_BYTES} bytes or {limits.YAML_NODES} values",

@@ -37,7 +37,9 @@ class Authority:
         for index, takeover in enumerate(self._waiting):
             if entry.signer == takeover.key and entry.seq > takeover.last_good_seq:
                 self.key, self._in_void_era = takeover.key, takeover.void
-                del self._waiting[: index + 1]
+                # Void takeovers have no known order, so only one that counts overtakes those before it.
+                earlier = [t for t in self._waiting[:index] if t.void or takeover.void]
+                self._waiting[: index + 1] = earlier
                 break
         if entry.signer != self.key:
             raise VerificationError(f"entry {entry.seq} is signed by {entry.signer}, not by {self.key}")

@@ -35,7 +35,7 @@ class Position(NamedTuple):
 
     @classmethod
     def of(cls, document: Json) -> "Position":
-        return cls(document["seq"], document["entry_hash"])
+        return cls(int(document["seq"]), document["entry_hash"])  # JSON may spell 1 as 1.0
 
     def to_dict(self) -> Json:
         return self._asdict()
@@ -56,7 +56,7 @@ class Entry:
     def of(cls, document: Json) -> "Entry":
         payload = document["payload"]
         signer = signer_of(document)
-        return cls(document, document["seq"], document["entry_hash"], signer, payload["type"], payload)
+        return cls(document, int(document["seq"]), document["entry_hash"], signer, payload["type"], payload)
 
     @property
     def position(self) -> Position:

@@ -10,7 +10,15 @@ from typing import Any
 from agentspec.core.canonical import Json
 from agentspec.core.errors import ForkError, VerificationError
 from agentspec.core.schemas import require_valid
-from agentspec.feed.entry import FEED_HEAD, HISTORY_HEAD, Position, check_head
+from agentspec.feed.entry import (
+    FEED_ENTRY,
+    FEED_HEAD,
+    HISTORY_ENTRY,
+    HISTORY_HEAD,
+    Position,
+    check_entry,
+    check_head,
+)
 
 EQUIVOCATION = "feed-equivocation/0.1"
 FORK_EVIDENCE = "agentspec-fork-evidence/1"
@@ -59,3 +67,29 @@ def fork_error(message: str, seen: Json | None, offered: Json | None, hint: str 
     except VerificationError:
         error.evidence = {"version": FORK_EVIDENCE, "fault": message, "seen": seen, "offered": offered}
     return error
+
+
+def _signed_hashes(side: Json | None) -> dict[int, str]:
+    """Return the entry hashes, by `seq`, for which a head or an entry vouches."""
+    if side is None or "signature" not in side:
+        raise VerificationError("one side of the evidence is not signed", _NO_PROOF)
+    if side.get("version") not in (FEED_ENTRY, HISTORY_ENTRY):
+        return dict([check_any_head(side)])
+    entry = check_entry(side, side["version"])
+    return {entry.seq - 1: side["prev_hash"], entry.seq: entry.entry_hash}
+
+
+def check_evidence(evidence: Any) -> tuple[str, int]:
+    """Return the feed and the `seq` at which either kind of evidence proves a fork, or raise.
+
+    A rewind proves nothing, since any relay can replay an old head.
+    """
+    if not isinstance(evidence, dict) or evidence.get("version") != FORK_EVIDENCE:
+        check_equivocation(evidence)
+        return evidence["feed_id"], int(evidence["seq"])
+    require_valid("fork-evidence", evidence)
+    seen, offered = _signed_hashes(evidence["seen"]), _signed_hashes(evidence["offered"])
+    conflicts = [seq for seq in seen if seq in offered and seen[seq] != offered[seq]]
+    if not conflicts or evidence["seen"]["feed_id"] != evidence["offered"]["feed_id"]:
+        raise VerificationError("the two sides are not one key's two words on one entry", _NO_PROOF)
+    return evidence["seen"]["feed_id"], min(conflicts)

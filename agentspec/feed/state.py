@@ -10,6 +10,14 @@ REGISTERED = "registry/agent-registered"
 UPDATED = "registry/agent-updated"
 DEREGISTERED = "registry/agent-deregistered"
 
+AGENT = "agent"
+REGISTRY = "registry"
+# The two kinds of feed: the payload types that each folds, and the field that keys its state.
+KIND_OF_TYPE = {ANNOUNCED: AGENT, WITHDRAWN: AGENT} | dict.fromkeys(
+    (REGISTERED, UPDATED, DEREGISTERED), REGISTRY
+)
+KEY_FIELD = {AGENT: "capability", REGISTRY: "agent_id"}
+
 State = dict[str, Json]
 
 
@@ -50,6 +58,9 @@ def apply_registration(state: State, entry: Entry) -> None:
                 "facts_hash": payload["facts_hash"],
                 "endpoint": payload["endpoint"],
             }
+
+
+FOLDS = {AGENT: apply_capability, REGISTRY: apply_registration}
 
 
 def checkpoint_payload(state: State, previous: Position) -> Json:

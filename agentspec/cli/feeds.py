@@ -1,0 +1,165 @@
+"""`agentspec feed`: pages, subscribers and forks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agentspec.cli.options import KEY, PATH, command
+from agentspec.cli.output import Output, Styled
+from agentspec.core.errors import InputError
+from agentspec.core.text import count
+
+if TYPE_CHECKING:
+    from agentspec.feed.state import State
+    from agentspec.registry.subscriber import Update
+
+kind_option = click.option(
+    "--kind", type=click.Choice(["agent", "registry"]), help="How to fold. Default: the entries decide."
+)
+
+
+@click.group()
+def feed() -> None:
+    """Publish, verify, follow and compare capability feeds and registry logs."""
+
+
+def print_state(output: Output, kind: str | None, state: "State") -> None:
+    noun, field = ("agent", "endpoint") if kind == "registry" else ("capability", "interface")
+    if state:
+        rows = [(name, value[field], value["facts_hash"]) for name, value in sorted(state.items())]
+        output.table([noun, field, "facts"], rows)
+    else:
+        output.line("No agent is listed." if kind == "registry" else "No capability is live.")
+
+
+@command("agentspec feed verify page-1.json page-2.json --issuer did:key:z6Mk...", group=feed)
+@click.argument("pages", metavar="PAGE...", nargs=-1, required=True, type=PATH)
+@click.option("--issuer", type=KEY, required=True, metavar="DID", help="The key of the first page.")
+@click.option("--snapshot", type=PATH, metavar="FILE", help="The state at the checkpoint that starts them.")
+@click.option(
+    "--head", "heads", type=PATH, multiple=True, metavar="FILE", help="A head they must agree with."
+)
+@kind_option
+def verify(
+    output: Output,
+    pages: tuple[Path, ...],
+    issuer: str,
+    snapshot: Path | None,
+    heads: tuple[Path, ...],
+    kind: str | None,
+) -> None:
+    """Verify pages in order, from the start or from a checkpoint, and print their state."""
+    from agentspec.feed.cursor import Cursor
+    from agentspec.registry.page_files import walk_files
+    from agentspec.registry.subscriber import adoption_notice
+
+    cursor = Cursor(issuer, kind)
+    walk_files(pages, cursor, snapshot, heads)
+    seq = cursor.position.seq if cursor.position else None
+    if cursor.adopted_through is not None:
+        output.note(adoption_notice(cursor.adopted_through))
+    if cursor.position and cursor.key != cursor.last_signer:
+        output.note(f"The last entry hands the feed to {cursor.key}. Ask for the page after it.")
+    if cursor.state is None:
+        output.note("The chain is verified, but its state is unknown without --snapshot.")
+    output.data(
+        {
+            "ok": True,
+            "kind": cursor.kind,
+            "seq": seq,
+            "head": cursor.head,
+            "complete_to_head": cursor.complete_to_head,
+            "adopted_through": cursor.adopted_through,
+            "state": cursor.state,
+        }
+    )
+    reach = "no entries" if seq is None else f"through entry {seq}"
+    if cursor.head and not cursor.complete_to_head:
+        output.line(
+            Styled("Incomplete", "warning"), f": verified {reach}; the head is at {cursor.head['seq']}."
+        )
+    else:
+        output.line(Styled("Verified", "good"), f": {reach}, complete to the signed head.")
+    if cursor.state is not None:
+        print_state(output, cursor.kind, cursor.state)
+
+
+def _print_update(output: Output, update: "Update") -> None:
+    output.data({"ok": True, **update.to_dict()})
+    field = "endpoint" if update.kind == "registry" else "interface"
+    rows = [(c.seq, c.action, c.id, c.after[field] if c.after else c.reason) for c in update.changes]
+    reach = "The feed is empty" if update.seq is None else f"Complete through entry {update.seq}"
+    output.line(f"{reach}: {count(len(rows), 'change')} since the last visit.")
+    if rows:
+        output.table(
+            ["entry", "change", "agent" if update.kind == "registry" else "capability", "detail"], rows
+        )
+
+
+@command("agentspec feed follow https://example.org/feed.json --issuer did:key:z6Mk...", group=feed)
+@click.argument("url")
+@click.option("--issuer", type=KEY, metavar="DID", help="The first key of the feed at URL.")
+@click.option("--from-checkpoint", is_flag=True, help="On the first visit, start at the latest checkpoint.")
+@click.option("--cursor", type=PATH, metavar="FILE", help="Default: one per feed, in the home folder.")
+@kind_option
+def follow(
+    output: Output, url: str, issuer: str | None, from_checkpoint: bool, cursor: Path | None, kind: str | None
+) -> None:
+    """Print what changed in a feed since the last visit, and move the cursor."""
+    from agentspec.registry.subscriber import Subscriber
+
+    if issuer is None:
+        raise InputError("a feed cannot vouch for itself", "Name its first key with --issuer DID.")
+    subscriber = Subscriber(
+        url, issuer=issuer, cursor_file=cursor, from_checkpoint=from_checkpoint, kind=kind
+    )
+    subscriber.sync(lambda update: _print_update(output, update))
+
+
+@command("agentspec feed compare my-page.json their-head.json", group=feed)
+@click.argument("mine", type=PATH)
+@click.argument("theirs", type=PATH)
+def compare(output: Output, mine: Path, theirs: Path) -> int:
+    """Compare the heads that two subscribers saw. A conflict is saved as a proof, and exits with 1.
+
+    Each file is a head, a page, a cursor file, or the output of `feed follow --json`.
+    """
+    from agentspec.feed.forks import fork_error
+    from agentspec.registry.page_files import read_head
+    from agentspec.store.evidence import save_evidence
+
+    a, b = read_head(mine), read_head(theirs)
+    if a["feed_id"] != b["feed_id"] or a["seq"] != b["seq"]:
+        output.data({"ok": True, "verdict": "undecided", "proof": None})
+        apart = (
+            "by different keys" if a["feed_id"] != b["feed_id"] else f"at entries {a['seq']} and {b['seq']}"
+        )
+        output.line(Styled("Undecided", "warning"), f": the heads are {apart}.")
+        output.line("To decide, give `agentspec feed verify` the longer side's pages and the other's --head.")
+        return 0
+    if a["entry_hash"] == b["entry_hash"]:
+        output.data({"ok": True, "verdict": "same", "proof": None})
+        output.line(Styled("Same", "good"), f": both saw the same feed through entry {a['seq']}.")
+        return 0
+    message = f"{a['feed_id']} signed two different heads at entry {a['seq']}"
+    error = save_evidence(
+        fork_error(message, a, b, "Anyone can confirm it with `agentspec feed check-proof`.")
+    )
+    output.data({"ok": False, "verdict": "forked", "proof": error.evidence, "error": error.to_dict()})
+    if not output.as_json:
+        output.problem(error)
+    return 1
+
+
+@command("agentspec feed check-proof proof.json", name="check-proof", group=feed)
+@click.argument("proof", type=PATH)
+def check_proof(output: Output, proof: Path) -> None:
+    """Check the evidence of a fork. Exits with 0 if it proves one."""
+    from agentspec.feed.forks import check_evidence
+    from agentspec.registry.page_files import about, read_received
+
+    with about(proof):
+        feed_id, seq = check_evidence(read_received(proof, "a proof"))
+    output.data({"ok": True, "feed_id": feed_id, "seq": seq})
+    output.line(Styled("Proven", "strong"), f": {feed_id} signed two different histories at entry {seq}.")

@@ -1,0 +1,132 @@
+"""Walk a feed over HTTP: one that answers `?since=N`, one plain file, or the files of `static_files`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urljoin
+
+from agentspec.core import limits
+from agentspec.core.canonical import Json, digest
+from agentspec.core.errors import UnavailableError, VerificationError, notify
+from agentspec.core.schemas import require_valid
+from agentspec.feed import static
+from agentspec.feed.cursor import Cursor
+from agentspec.feed.entry import ROTATION, Entry
+from agentspec.feed.pages import check_page_shape, first_seq, parse_received, trimmed
+from agentspec.store.http import Visit, check_url, shown
+
+
+class WithheldError(VerificationError):
+    """A validly signed head names entries that the server does not hand over."""
+
+
+class WebFeed:
+    """One visit to one URL."""
+
+    def __init__(self, url: str) -> None:
+        self.url = check_url(url)
+        self.closing_heads: list[Json] = []
+        self._visit = Visit()
+        self._is_paged = False
+
+    def drain(self, cursor: Cursor) -> list[Entry]:
+        """Advance `cursor` to the feed's head, and return the new entries."""
+        entries: list[Entry] = []
+        with self._named():
+            while True:
+                page = self.page(cursor.next_seq)
+                news = cursor.accept(page)
+                entries += news
+                # A former key's head closes only its own part of the feed.
+                is_rotated = bool(news) and news[-1].type == ROTATION
+                if is_rotated and (page["head"]["feed_id"], page["head"]["seq"]) == (
+                    news[-1].signer,
+                    news[-1].seq,
+                ):
+                    self.closing_heads.append(page["head"])
+                if not news or (cursor.complete_to_head and not is_rotated):
+                    break
+            cursor.finish()
+            if cursor.head and not cursor.complete_to_head:
+                raise WithheldError(
+                    f"the feed's signed head is at entry {cursor.head['seq']}, but the server withholds "
+                    f"the entries from {cursor.next_seq} on",
+                    "Nothing was accepted. Try again later, or use another copy of the feed.",
+                )
+        return entries
+
+    def join(self, cursor: Cursor) -> None:
+        """Move a new cursor to the latest checkpoint, if the server offers one."""
+        with self._named():
+            point = self._beside(static.CHECKPOINT_FILE, "a checkpoint", limits.PAGE_BYTES)
+            if point is None:
+                notify("The feed offers no checkpoint, so it is read from the start.")
+                return
+            require_valid("joining-point", point)
+            snapshot = self._beside(static.SNAPSHOT_FILE, "a snapshot", limits.SNAPSHOT_BYTES)
+            if snapshot is None:
+                raise VerificationError("the feed offers a checkpoint without its snapshot")
+            cursor.join(point["checkpoint"], snapshot, point["rotations"])
+
+    def facts(self, facts_hash: str) -> Json | None:
+        """Return the AgentFacts document with this hash, if the server offers it."""
+        with self._named():
+            document: Json | None = self._beside(
+                static.facts_file(facts_hash), "AgentFacts", limits.ENTRY_BYTES
+            )
+            if document is not None:
+                if digest(document) != facts_hash:
+                    raise VerificationError(f"the facts served for {facts_hash} have another hash")
+                require_valid("agent-facts", document)
+        return document
+
+    def page(self, start: int) -> Json:
+        """Return an unverified page that starts at `start`."""
+        if self._is_paged and (page := self._stored_page(start)):
+            return page
+        query = f"{'&' if '?' in self.url else '?'}since={start - 1}" if start else ""
+        page = self._page_at(self.url + query)
+        if page is None:
+            raise UnavailableError(
+                "there is no feed at this URL",
+                "Give the URL of the feed or its feed.json.",
+                path=shown(self.url),
+            )
+        if first_seq(page) <= start:
+            return trimmed(page, start)
+        self._is_paged = True
+        first = start - start % static.PAGE_SPAN
+        while (older := self._stored_page(first)) and older["entries"]:
+            first += len(older["entries"])
+            if first > start:
+                return trimmed(older, start)
+        raise VerificationError(
+            f"the server offers entries from {first_seq(page)} on, but not entry {start}",
+            "It dropped them. If it was on purpose, a new subscriber can join with --from-checkpoint.",
+        )
+
+    def _stored_page(self, first: int) -> Json | None:
+        page = self._page_at(urljoin(self.url, static.page_file(first)))
+        if page is not None and first_seq(page) != first:
+            raise VerificationError(f"{static.page_file(first)} starts at entry {first_seq(page)}")
+        return page
+
+    def _page_at(self, url: str) -> Json | None:
+        data = self._visit.get(url, limits.PAGE_BYTES)
+        if data is None:
+            return None
+        page: Json = parse_received(data, "a feed page")
+        check_page_shape(page)
+        return page
+
+    def _beside(self, name: str, what: str, limit: int) -> Any:
+        data = self._visit.get(urljoin(self.url, name), limit)
+        return None if data is None else parse_received(data, what)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except VerificationError as error:
+            error.at(shown(self.url))
+            raise

@@ -1,0 +1,140 @@
+"""Walk history at git's own speed, in bounded memory. A shallow clone's walk ends where its history does."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from subprocess import DEVNULL
+from typing import IO, NamedTuple
+
+from agentspec.core import limits
+from agentspec.core.errors import InputError, UnavailableError, VerificationError
+from agentspec.store.files import disk_errors
+from agentspec.store.git import Done, reason, start_git
+from agentspec.store.repository import Repository, check_id
+
+_SETTINGS = ("core.packedGitLimit=96m", "core.packedGitWindowSize=16m", "core.deltaBaseCacheLimit=48m")
+_DIFF = (
+    *("diff-tree", "--stdin", "-r", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=a"),
+    *("--ignore-submodules=none", "--no-ext-diff", "--no-color", "--encoding=UTF-8", "--format=%H %P"),
+)
+
+
+class Displacement(NamedTuple):
+    """A file of `parent` that `commit` modified, deleted (`new` is None) or turned into something else."""
+
+    commit: str
+    parent: str
+    path: str
+    old: str
+    new: str | None
+    old_is_regular: bool
+
+
+def _span(tip: str, base: str | None) -> list[str]:
+    return [check_id(tip), *([f"^{check_id(base)}"] if base else []), "--"]
+
+
+def count_commits(repo: Repository, tip: str, base: str | None = None) -> int:
+    return int(repo.git("rev-list", "--count", *_span(tip, base)).stdout)
+
+
+def first_parents(repo: Repository, tip: str) -> Iterator[str]:
+    """Yield `tip`, its first parent, and so on."""
+    with _streamed(repo, ["rev-list", "--first-parent", *_span(tip, None)]) as lines:
+        for line in lines:
+            yield line.decode().strip()
+
+
+def displacements(
+    repo: Repository, tip: str, base: str | None = None, part: tuple[int, int] = (0, 1)
+) -> Iterator[Displacement]:
+    """Compare each commit of base..tip with each of its parents, newest first, leaving out additions.
+
+    `part=(i, n)`, with i from 0 to n - 1, covers the i-th of n disjoint runs of those commits.
+    """
+    index, parts = part or (0, 1)
+    if not 0 <= index < parts:
+        raise InputError(f"there is no part {index} among {parts} parts counted from 0")
+    with disk_errors(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as pairs:
+        count = _write_pairs(repo, _span(tip, base), index, parts, pairs)
+        if count == 0:
+            return
+        pairs.seek(0)
+        with _streamed(repo, _DIFF, pairs, seconds=60 + count // 20) as output:
+            fields = _fields(output)
+            commit = parent = ""
+            for field in fields:
+                if not field.startswith((b":", b"\n:")):
+                    commit, parent = field.decode().split()
+                    continue
+                old_mode, _, old, new, status = field.decode().split()
+                path = next(fields, b"").decode(errors="surrogateescape")
+                regular = old_mode.startswith(":100")
+                yield Displacement(commit, parent, path, old, None if status == "D" else new, regular)
+
+
+def _write_pairs(repo: Repository, span: list[str], index: int, parts: int, pairs: IO[bytes]) -> int:
+    """Write a line for each commit and parent, since `diff-tree -m` does not say which parent it means."""
+    with tempfile.TemporaryFile() as commits:
+        with _streamed(repo, ["rev-list", "--parents", *span]) as lines:
+            total = sum(1 for line in lines if commits.write(line))
+        commits.seek(0)
+        count = 0
+        for line in islice(commits, total * index // parts, total * (index + 1) // parts):
+            commit, *parents = line.split()
+            pairs.writelines(b"%s %s\n" % (commit, parent) for parent in parents)
+            count += len(parents)
+    return count
+
+
+def _fields(stream: IO[bytes]) -> Iterator[bytes]:
+    rest = b""
+    while chunk := stream.read(1 << 16):
+        *fields, rest = (rest + chunk).split(b"\0")
+        yield from fields
+
+
+@contextmanager
+def _streamed(
+    repo: Repository, args: Sequence[str], stdin: IO[bytes] | int = DEVNULL, seconds: int | None = None
+) -> Iterator[IO[bytes]]:
+    """Give git's output, which must be read to its end, and raise afterwards if git did not finish."""
+    args = [*(part for setting in _SETTINGS for part in ("-c", setting)), *args]
+    env = repo.git_environment() | {"GIT_FLUSH": "0"}
+    with disk_errors(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as errors:
+        with start_git(repo.path, args, stdin=stdin, stderr=errors, env=env) as process:
+            if seconds is not None:
+                _bound(process.pid, seconds)
+            assert process.stdout is not None
+            yield process.stdout
+            status = process.wait()
+        errors.seek(0)
+        done = Done(args, status, b"", errors.read(1 << 16))
+    # diff-tree reports some unreadable objects and still ends with status 0.
+    if status or b"error:" in done.stderr:
+        if repo.objects.rebuild():
+            raise UnavailableError(
+                f"history could not be read from the cache: {reason(done)}",
+                "The cache has been rebuilt. Run this again.",
+            )
+        raise VerificationError(
+            f"history cannot be read to its end: {reason(done)}",
+            "The repository is damaged, or a commit holds an absurd number of files. Run `git fsck` there.",
+            path=repo.path,
+        )
+
+
+def _bound(process: int, seconds: int) -> None:
+    """git expands a tree that repeats itself until memory runs out. Only Linux lets us cap a child."""
+    if sys.platform == "linux":
+        import resource
+
+        for kind, most in (
+            (resource.RLIMIT_DATA, limits.HISTORY_MEMORY_BYTES),
+            (resource.RLIMIT_CPU, seconds),
+        ):
+            with suppress(OSError, ValueError):
+                resource.prlimit(process, kind, (most, most))

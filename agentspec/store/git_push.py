@@ -1,0 +1,91 @@
+"""`git push` as a compare-and-swap, telling a lost race from a refusal from a fault."""
+
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentspec.core.errors import AgentSpecError, RefusedError
+from agentspec.core.text import printable
+from agentspec.store.git import Done, reason, run_git, unreachable, without_password
+from agentspec.store.repository import Repository, check_id
+
+REMOTE = "agentspec-registry"
+
+_DISK = re.compile(rb"No space left|quota exceeded|File too large|Input/output error|Read-only file system")
+_DENIED = re.compile(
+    rb"(?i)error: 403|permission to .* denied|not allowed to push|read.only|write access|access denied"
+    rb"|insufficient permission|not enabled"
+)
+_BUSY = re.compile(rb"\.lock': File exists|cannot lock ref .*(but expected|already exists)")
+
+
+def remote_tip(source: Path, url: str, ref: str) -> str | None:
+    """Ask a remote for one ref. Raises UnavailableError."""
+    config = {f"remote.{REMOTE}.url": url}
+    done = run_git(source, "--git-dir=.", "ls-remote", REMOTE, ref, config=config, check=False)
+    if done.returncode:
+        raise unreachable(url, done)
+    rows = (line.split("\t") for line in done.stdout.decode(errors="replace").splitlines())
+    return next((row[0] for row in rows if row[-1] == ref), None)
+
+
+def push(
+    source: Path,
+    url: str,
+    ref: str,
+    expected: str | None,
+    new: str,
+    *,
+    local: Repository | None = None,
+    config: Mapping[str, str] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> bool:
+    """Move a remote's ref from `expected` to `new`; False if it is no longer there.
+
+    `source` is the git folder that holds `new`, and `local` the remote itself if it is on this machine.
+    """
+    arguments = ["--git-dir=.", "push", "--porcelain", "--progress", "--no-follow-tags"]
+    arguments += [
+        "--recurse-submodules=no",
+        f"--force-with-lease={ref}:{check_id(expected) if expected else ''}",
+    ]
+    if local is not None:
+        arguments += ["--no-thin", "--receive-pack=git -c core.fsync=committed receive-pack"]
+    # The sparse walk looks only at folders that changed; a partial copy has no others.
+    config = {f"remote.{REMOTE}.url": url, "pack.useSparse": "true", "pack.threads": "1", **(config or {})}
+    for attempt in range(4):
+        done = run_git(
+            source, *arguments, REMOTE, f"{check_id(new)}:{ref}", config=config, env=env, check=False
+        )
+        if done.returncode == 0:
+            return True
+        if b"(stale info)" in done.stdout:
+            return False
+        if b"[remote rejected]" not in done.stdout:
+            break
+        # Servers word a lost race in many ways, and a hook may be the first to notice it.
+        now = local.tip(ref) if local else remote_tip(source, url, ref)
+        if now != expected:
+            return now == new
+        if not _BUSY.search(done.stderr):
+            break
+        if not (local and local.outwait_ref_locks(ref)):
+            time.sleep(0.05 * 4**attempt)
+    raise _rejection(url, done)
+
+
+def _rejection(url: str, done: Done) -> AgentSpecError:
+    verdict = re.search(rb"\[(?:remote )?rejected\] \((.*)\)", done.stdout)
+    by_hook = verdict is not None and b"hook declined" in verdict[1]
+    trouble = _DISK.search(done.stderr) or _BUSY.search(done.stderr) or b"unpacker error" in done.stdout
+    by_own_hook = done.returncode == 1 and not done.stdout.strip() and b"fatal:" not in done.stderr
+    denied = _DENIED.search(done.stderr) and not _DISK.search(done.stderr)
+    if not (by_hook or by_own_hook or denied or (verdict and not trouble)):
+        return unreachable(url, done)
+    summary = f" ({printable(without_password(verdict[1].decode(errors='replace')))})" if verdict else ""
+    return RefusedError(
+        f"the push to {without_password(url)} was refused{summary}: {reason(done)}",
+        "Nothing was published. If main takes only pull requests, use `agentspec push --branch`; "
+        "otherwise mend what the message names, or ask the registry's maintainers.",
+    )

@@ -98,11 +98,14 @@ class Checkout:
         dirty = set(self._repository.dirty_paths())
         before = self._repository.tree(old) if old else None
         for path in self._changed(old, new):
-            file = self._folder / path
-            is_file = file.is_symlink() or file.is_file()
-            ignored = is_file and (before is None or before.identity(path) is None)
-            if path in dirty or ignored:
+            if path in dirty:
                 raise self._in_the_way(printable(path))
+            # git would silently replace an ignored file at, above or below the path.
+            target = self._folder / path
+            for file in (*target.parents[: path.count("/")], target, *target.glob("**/*")):
+                name = file.relative_to(self._folder).as_posix()
+                if (file.is_symlink() or file.is_file()) and not (before and before.identity(name)):
+                    raise self._in_the_way(printable(name))
 
     def _in_the_way(self, what: str) -> RefusedError:
         return RefusedError(

@@ -34,8 +34,8 @@ _SETTINGS = {
 }
 _CREDENTIALS = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]{0,30}://)(?P<user>[^/\s]*)@")
 _CHATTER = re.compile(
-    r"(remote: *)?($|hint:|To |From |Done$|Total \d|Delta compression|[A-Z][a-z ]+: +\d+(%|,|$))"
-    r"|error: failed to push some refs"
+    r"(remote: *)?($|Total \d+ \(delta|[A-Z][a-z]+ing (objects|deltas|connectivity): +\d)"
+    r"|hint:|To |From |Delta compression|error: failed to push some refs"
 )
 
 

@@ -1,5 +1,6 @@
 """`git push` as a compare-and-swap, telling a lost race from a refusal from a fault."""
 
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -20,10 +21,11 @@ _DENIED = re.compile(
 _BUSY = re.compile(rb"\.lock': File exists|cannot lock ref .*(but expected|already exists)")
 
 
-def remote_tip(source: Path, url: str, ref: str) -> str | None:
-    """Ask a remote for one ref. Raises UnavailableError."""
+def remote_tip(source: Path | None, url: str, ref: str) -> str | None:
+    """Ask a remote for one ref, with the settings of the git folder `source` if given. Raises UnavailableError."""
     config = {f"remote.{REMOTE}.url": url}
-    done = run_git(source, "--git-dir=.", "ls-remote", REMOTE, ref, config=config, check=False)
+    env = {"GIT_DIR": str(source or os.devnull)}
+    done = run_git(None, "ls-remote", REMOTE, ref, config=config, env=env, check=False)
     if done.returncode:
         raise unreachable(url, done)
     rows = (line.split("\t") for line in done.stdout.decode(errors="replace").splitlines())
@@ -72,6 +74,8 @@ def push(
             break
         if not (local and local.outwait_ref_locks(ref)):
             time.sleep(0.05 * 4**attempt)
+    if local and not os.access(local.path / "objects", os.W_OK):
+        raise RefusedError(f"you may not write to {url}: {reason(done)}", "Ask its owner for write access.")
     raise _rejection(url, done)
 
 

@@ -82,7 +82,7 @@ class Mirror:
                     break
                 if last_try:
                     raise unreachable(self.url, done)
-                remote_tip(self.path, self.url, MAIN)
+                remote_tip(None, self.url, MAIN)  # raises if the fault is the server's
                 self.path = self._fresh(self._modes)
                 if not self.is_partial:
                     break
@@ -119,7 +119,7 @@ class Mirror:
             (copy / f"{lock}.lock").unlink(missing_ok=True)
         if self._fetch(copy).returncode == 0:
             return True
-        remote_tip(copy, self.url, MAIN)
+        remote_tip(None, self.url, MAIN)
         return self._fetch(copy).returncode == 0
 
     def _fresh(self, modes: tuple[str, ...]) -> Path:

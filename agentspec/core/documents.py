@@ -23,6 +23,8 @@ from agentspec.core.text import read_text
 
 # Line breaks to the parser, but not in YAML 1.2 nor in a reviewer's diff.
 _OLD_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
+# Text copied from a web page has these where YAML needs a plain space.
+_ODD_SPACING = re.compile("(?:^ *-?|:)[\xa0\u2007\u202f\u3000]")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
@@ -109,6 +111,8 @@ class _Builder:
             line = event.start_mark.line + 1
             if not isinstance(event, events.ScalarEvent):
                 raise InputError("a key must be plain text", "Quote text that has braces.", line=line)
+            if not event.style and _ODD_SPACING.match(event.value):
+                raise _odd_space_error(line)
             key = _joined_surrogates(event.value)
             here = (*location, key)
             if here in self.document.lines:
@@ -154,6 +158,10 @@ def _joined_surrogates(text: str) -> str:
     )
 
 
+def _odd_space_error(line: int) -> InputError:
+    return InputError("a no-break space is used as spacing", "Replace it with a plain space.", line=line)
+
+
 def _syntax_error(error: YAMLError, text: str) -> InputError:
     if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
         position = getattr(error, "position", 0)
@@ -163,8 +171,14 @@ def _syntax_error(error: YAMLError, text: str) -> InputError:
             line=text.count("\n", 0, position) + 1,
         )
     line = error.problem_mark.line + 1
-    if "\t" in "".join(text.split("\n")[line - 1 : line]):
+    lines = text.split("\n")
+    if any(row.startswith("```") for row in lines[:line]):
+        return InputError("not valid YAML: it is inside a Markdown fence", "Remove the ``` lines.", line=line)
+    if "\t" in "".join(lines[line - 1 : line]):
         return InputError("not valid YAML: a tab is used as spacing", "Use spaces, not tabs.", line=line)
+    for number, row in enumerate(lines[:line], 1):
+        if number >= line - 2 and _ODD_SPACING.search(row):
+            return _odd_space_error(number)
     hint = "Check the indentation, and put quotes round text that holds ': ' or starts with a symbol."
     return InputError(f"not valid YAML: {error.problem}", hint, line=line)
 

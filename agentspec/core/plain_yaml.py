@@ -23,6 +23,7 @@ _LONGEST_NUMBER = 400
 _ENTRY = re.compile(r"([A-Za-z_][A-Za-z0-9_./-]{0,100}):(?: (.+))?")
 _UNQUOTED = re.compile(r"(?:[\w./$(]|--?\w).*(?<![: ])")
 _SINGLE_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
+_DOUBLE_QUOTED = re.compile(r'"([^"\\]*)"')
 # No text within these bounds can break a limit of the full reader's.
 _LONGEST_TEXT = limits.YAML_NODES
 _DEEPEST_INDENT = limits.USER_NESTING
@@ -98,4 +99,6 @@ def _scalar(text: str) -> Any:
         return [] if text == "[]" else {}
     if quoted := _SINGLE_QUOTED.fullmatch(text):
         return quoted[1].replace("''", "'")
+    if quoted := _DOUBLE_QUOTED.fullmatch(text):
+        return quoted[1]
     raise ValueError

@@ -1,0 +1,137 @@
+import json
+import random
+
+import pytest
+
+from agentspec import InputError
+from agentspec.core.canonical import canonical
+from agentspec.core.documents import parse_document, render_yaml
+from agentspec.core.plain_yaml import read_plain
+from agentspec.core.text import decode_text, printable
+from tests.core import generate
+
+FRAMES = [("a: ", ""), ("a: b", ""), ("- ", ""), ("- b ", " c"), ("", ": b"), ("a: |\n  b\n  ", "\n  c")]
+PLAIN = """\
+name: a-b
+version: '1.10'
+empty: []
+steps:
+  - 1
+  - --flag
+  - it's http://example.invalid/a#b, [really]
+  - "a: 'b'"
+  - 'a: "b"'
+  - name: café
+    args:
+      - 0.5
+      - true
+    text: |-
+      one
+      two
+soul: |
+  # Title
+
+    - deeper: line
+  last
+nested:
+  key: null
+  more: {}
+"""
+FULL = """\
+%YAML 1.2
+---
+a: &x {b: [1, "two\\n", 'three'], c: !!str 4}  # comment
+d:
+  <<: *x
+  ? e
+  : >-
+    folded
+    text
+...
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[no, on, 010, 0o10, 0x1F, 1e3, 1_000, 1:30]", ["no", "on", 10, 8, 31, 1000, "1_000", "1:30"]),
+        ("[2026-01-02, ~, True, '1', !!str 2]", ["2026-01-02", None, True, "1", "2"]),
+        ("1: a\ntrue: b", {"1": "a", "true": "b"}),
+        ("a: &x {k: 1, j: 1}\nb: {j: 2, <<: *x}", {"a": {"k": 1, "j": 1}, "b": {"k": 1, "j": 2}}),
+        ('"\\ud83d\\ude00"', "\U0001f600"),
+        ('{\n\t"a": 1\n}', {"a": 1}),
+        ('{"a": "b\x85c\u2028 d"}', {"a": "b\x85c\u2028 d"}),
+        ("---\na: 1\n---\n", {"a": 1}),
+        ("# nothing\n", None),
+    ],
+)
+def test_yaml_1_2(text, value):
+    assert parse_document(text).value == value
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("a:\n\tb: 1", 2, "tab"),
+        ("a: 1\nb:\xa02\nc: 3", 2, "no-break space"),
+        ("a:\n\xa0\xa0b: 1", 2, "no-break space"),
+        ("```yaml\na: 1\n```", 1, "Markdown fence"),
+        ("a: 1\n---\na: 2", 3, "more than one"),
+        ("a: 1\nb: 2\na: 3", 3, "lines 1 and 3"),
+        ("a: !!python/object:os.getcwd {}", 1, "tags"),
+        ("a: &x [*x]", 1, "anchor"),
+        ("a:\n  - 9007199254740993", 2, "2\\^53"),
+        ("a: .nan", 1, "finite"),
+        ("a: {{ b }}", 1, "plain text"),
+        ("a: 1\nb: \x1b[0m", 2, "U\\+001B"),
+        ("a: 1\n# hidden\u2028b: 2", 2, "U\\+2028"),
+    ],
+)
+def test_a_refusal_gives_file_line_and_cause(text, line, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        parse_document(text, "f.yaml")
+    assert (caught.value.path, caught.value.line) == ("f.yaml", line)
+
+
+def test_any_value_is_written_so_that_it_reads_back():
+    rng = random.Random(3)
+    values = [{word: word, "list": [word]} for word in generate.WORDS]
+    for value in values + [{"key": generate.value(rng)} for _ in range(200)]:
+        assert canonical(parse_document(render_yaml(value)).value) == canonical(value)
+
+
+def test_what_cannot_be_read_back_is_not_written():
+    with pytest.raises(InputError, match="reads back"):
+        render_yaml({"n": 1e300})
+
+
+def test_the_quick_reader_agrees_with_the_full_one_or_declines():
+    assert render_yaml(read_plain(PLAIN)) == PLAIN
+    rng, read = random.Random(4), 0
+    texts = [f"{before}{word}{after}\n" for word in generate.WORDS for before, after in FRAMES]
+    for text in [PLAIN, *texts, *(generate.damaged_text(rng, PLAIN) for _ in range(600))]:
+        if (value := read_plain(text)) is not None:
+            read += 1
+            assert json.dumps(value) == json.dumps(parse_document(text).value), text
+    assert read > 300
+
+
+def test_damaged_yaml_raises_only_our_error(recwarn):
+    rng, refused = random.Random(5), 0
+    for _ in range(700):
+        try:
+            canonical(parse_document(generate.damaged_text(rng, generate.damaged_text(rng, FULL))).value)
+        except InputError:
+            refused += 1
+    assert 100 < refused < 680
+    assert not recwarn
+
+
+@pytest.mark.parametrize("data", ["é".encode("latin-1"), "a: 1".encode("utf-16-le"), b"\xff\xfea"])
+def test_an_unknown_encoding_is_not_guessed(data):
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        decode_text(data)
+
+
+def test_invisible_characters_are_spelled_out():
+    assert printable("é\x1b[2J\u202e\u3164\n") == "é\\x1b[2J\\u202e\\u3164\\n"

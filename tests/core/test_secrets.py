@@ -1,0 +1,108 @@
+"""Every token here is made up, and put together at run time so that no scanner takes it for a real one."""
+
+import base64
+import random
+import string
+
+import pytest
+
+from agentspec.core.canonical import digest
+from agentspec.core.keys import SigningKey
+from agentspec.core.secrets import Finding, find_secrets, without_secrets
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(random.Random(length).choices(alphabet, k=length - 1)) + "7"
+
+
+def block(label):
+    dashes = "-" * 5
+    return f"{dashes}BEGIN {label}{dashes}\n{noise(64)}\n{noise(40)}==\n{dashes}END {label}{dashes}"
+
+
+UPPER = string.ascii_uppercase + "234567"
+GITHUB = "gh" + "p_" + noise(36)
+TOKENS = [
+    *(("a private key", block(f"{kind}PRIVATE KEY")) for kind in ("", "RSA ", "OPENSSH ", "ENCRYPTED ")),
+    ("a private key", block("PGP PRIVATE KEY BLOCK")),
+    ("an agentspec private key", SigningKey(bytes(range(32))).reveal()),
+    ("an age private key", "AGE-SECRET" + "-KEY-1" + noise(58, UPPER)),
+    ("an OpenAI API key", "sk" + "-" + noise(48)),
+    ("an OpenAI API key", "sk" + "-proj-" + noise(120)),
+    ("an Anthropic API key", "sk" + "-ant-api03-" + noise(95)),
+    ("a GitHub token", GITHUB),
+    ("a GitHub token", "github" + "_pat_" + noise(22) + "_" + noise(59)),
+    ("a GitLab token", "gl" + "pat-" + noise(20)),
+    ("an AWS access key", "AK" + "IA" + noise(16, UPPER)),
+    ("a Google API key", "AI" + "za" + noise(35)),
+    ("a Slack token", "xo" + "xb-123456789012-" + noise(24)),
+    ("a Stripe key", "sk" + "_live_" + noise(24)),
+    ("a Hugging Face token", "hf" + "_" + noise(34)),
+    ("an npm token", "npm" + "_" + noise(36)),
+    ("a PyPI token", "pypi" + "-AgE" + noise(90)),
+    ("a JSON Web Token", ".".join(["ey" + "J" + noise(20), "ey" + "J" + noise(30), noise(43)])),
+]
+
+
+@pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
+def test_a_well_known_token_is_found_and_removed(kind, token):
+    assert find_secrets({"a": [1, f"use {token} here"]}) == [Finding(("a", 1), kind)]
+    assert without_secrets(f"use {token}, token={token}") == "use [redacted], token=[redacted]"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Authorization: Bearer {}",
+        "postgres://admin:{}@db.example.invalid/main",
+        "export AWS_SECRET_ACCESS_KEY={}",
+        "https://example.invalid/?access_token={}&page=2",
+        '{{"apiKey": "{}"}}',
+        "the password: {} works",
+    ],
+)
+def test_a_literal_in_a_telling_place_is_found_and_removed(template):
+    for secret in (noise(14), noise(200), digest("x")[7:39]):
+        assert find_secrets(template.format(secret))
+        assert without_secrets(template.format(secret)) == template.format("[redacted]")
+    for reference in ("${API_KEY}", "$TOKEN_2", "env.API_KEY_2", "<your-key-1>", "[redacted]", "YOUR_KEY_1"):
+        assert not find_secrets(template.format(reference))
+
+
+def test_names_of_keys_and_flags_count():
+    value = {"env": {"DB_PASSWORD": noise(12)}, "args": ["--api-key", noise(12)], "id": noise(12)}
+    assert [found.location for found in find_secrets(value)] == [("env", "DB_PASSWORD"), ("args", 1)]
+
+
+def test_a_secret_used_as_a_key_is_not_repeated():
+    found = find_secrets({GITHUB: {"a": GITHUB}})
+    assert [finding.location for finding in found] == [("[redacted]",), ("[redacted]", "a")]
+
+
+def test_a_private_key_that_was_cut_short_is_removed_to_the_end():
+    assert without_secrets("see " + block("PRIVATE KEY")[:70]) == "see [redacted]"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "The bearer of bad news forgot the password: authentication failed, so the token: expired.",
+        "Use Bearer authentication, and a task-specific-instruction-following-evaluation-suite.",
+        "token = os.environ['TOKEN_2'] or secret: base64.b64decode(value)",
+        "Rotate the token: 2026-01-02. The secret: ./secrets/key2.txt. Password: required",
+        "ssh://git@example.invalid:22/a.git and https://example.invalid:8443/a@b",
+        "gh" + "p_" + "x" * 36,
+        block("PUBLIC KEY"),
+        {"max_tokens": "4096", "token": "env.GITHUB_TOKEN", "secret": "", "api_key": "OPENAI_API_KEY_2"},
+        {"token": digest("x"), "signing_key": SigningKey(bytes(32)).did, "password": "ask the operator 1st"},
+    ],
+)
+def test_ordinary_text_is_left_alone(value):
+    assert find_secrets(value) == []
+
+
+def test_hashes_dids_and_signatures_are_left_alone():
+    rng = random.Random(9)
+    for _ in range(300):
+        signature = base64.b64encode(rng.randbytes(64)).decode()
+        assert find_secrets([SigningKey(rng.randbytes(32)).did, digest(signature), signature]) == []

@@ -1,0 +1,92 @@
+"""One run of an agent: `open_context` and the `ctx` that it returns."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from agentspec.context import grants
+from agentspec.context.identity import identify
+from agentspec.context.interface import GatedProfile, ProfileInterface, current_access
+from agentspec.context.traces import Trace
+from agentspec.core.errors import InputError, VerificationError, notify
+from agentspec.manifest import Manifest, load_agent
+from agentspec.profile import AgentProfile, ProfileManager
+from agentspec.profile.models import Memory
+from agentspec.profile.recall import DEFAULT_BUDGET, DEFAULT_LIMIT, prompt_block, select
+
+
+class Context:
+    """An execution. It reads signed state and may propose a memory; it never signs. Use `open_context`."""
+
+    def __init__(self, manifest: Manifest, manager: ProfileManager, folder: Path) -> None:
+        self._manager = manager
+        self._agent = agent = identify(manifest, manager.find_profile(manifest.name))
+        self._trace = Trace(
+            agent.name, agent_hash=agent.agent_hash, did=agent.did, manifest=agent.place, profiles=str(folder)
+        )
+        self._profile = GatedProfile(agent, self._trace)
+        with suppress(InputError):  # a broken file is reported when `profile` is asked for
+            grants.bind_to_did(agent)
+            if grants.access(agent).passed_over:
+                notify(
+                    f"what you allowed an agent named {agent.name} does not apply to this manifest, which "
+                    "has another identity. `agentspec user access` shows both."
+                )
+
+    @property
+    def execution_id(self) -> str:
+        """The id that `agentspec trace show` and `agentspec why` take."""
+        return self._trace.execution_id
+
+    @property
+    def profile(self) -> ProfileInterface | None:
+        """The user's profile, or None unless it is one of this agent's sources."""
+        access = current_access(self._agent)
+        return self._profile if access is not None and access.readable else None
+
+    def cv(self) -> AgentProfile | None:
+        """Verify and return the agent's signed profile as it stands now, or None if it has none."""
+        profile = self._manager.find_profile(self._agent.name)
+        if self._agent.profile_did not in (None, profile and profile.did):
+            raise VerificationError(
+                f"the profile of {self._agent.name} was removed or replaced while the agent ran",
+                "Check the profiles folder, then start the agent again.",
+            )
+        return profile
+
+    def recall(
+        self, task: str = "", *, limit: int = DEFAULT_LIMIT, budget: int = DEFAULT_BUDGET
+    ) -> list[Memory]:
+        """Return the verified, active memories that bear most on `task`, and trace each.
+
+        Their prompt block takes at most `budget` characters.
+        """
+        profile = self.cv()
+        memories = select(profile.memories if profile else [], task, limit=limit, budget=budget)
+        if profile and memories:
+            origin = {"agent_hash": self._agent.agent_hash, "did": profile.did}
+            events = ({"memory": m.id, "supervisor": m.supervisor, **origin} for m in memories)
+            self._trace.record("memory-recalled", *events)
+        return memories
+
+    def recall_prompt(
+        self, task: str = "", *, limit: int = DEFAULT_LIMIT, budget: int = DEFAULT_BUDGET
+    ) -> str:
+        """Return what `recall` finds as a block of quoted data for a prompt, or "" if it finds nothing."""
+        return prompt_block(self.recall(task, limit=limit, budget=budget))
+
+    def __repr__(self) -> str:
+        return f"<Context {self._agent.name} {self.execution_id}>"
+
+
+def open_context(
+    manifest: Manifest | str | os.PathLike[str], profiles: str | os.PathLike[str] = "./profiles"
+) -> Context:
+    """Start an execution of the agent, with a trace of its own.
+
+    The agent needs no signed profile. If `profiles` has one of its name that does not verify, this raises
+    VerificationError.
+    """
+    folder = Path(profiles).absolute()
+    loaded = manifest if isinstance(manifest, Manifest) else load_agent(manifest)
+    return Context(loaded, ProfileManager(folder), folder)

@@ -1,0 +1,63 @@
+"""Who is running. A name proves nothing: any manifest can carry any name."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentspec.context.package import declared_sources
+from agentspec.core.errors import InputError
+from agentspec.core.names import is_name
+from agentspec.manifest import Manifest, load_agent
+from agentspec.manifest.loading import FOLDER_MANIFESTS
+from agentspec.profile import AgentProfile, ProfileManager
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    agent_hash: str
+    place: str  # the manifest's real path, or "" if it came from no file
+    declared: tuple[str, ...]  # the sources that the package asks for
+    profile_did: str | None  # of the signed profile that has this name
+    is_signed: bool  # whether that profile's owner signed this very manifest
+
+    @property
+    def did(self) -> str | None:
+        return self.profile_did if self.is_signed else None
+
+
+def _place(path: Path | None) -> str:
+    if path is None:
+        return ""
+    real = os.path.realpath(path.parent if path.name in FOLDER_MANIFESTS else path)
+    return real.encode(errors="backslashreplace").decode()
+
+
+def identify(manifest: Manifest, profile: AgentProfile | None) -> Identity:
+    """`profile` is the verified profile with the manifest's name, if there is one."""
+    return Identity(
+        manifest.name,
+        manifest.agent_hash,
+        _place(manifest.path),
+        tuple(declared_sources(manifest)),
+        profile.did if profile else None,
+        profile is not None and manifest.agent_hash in profile.manifests,
+    )
+
+
+def find_agent(agent: str, profiles: Path) -> tuple[Manifest, AgentProfile | None]:
+    """Resolve a manifest's path, or a name. A name means the signed manifest, if there is one."""
+    manager, path = ProfileManager(profiles), Path(agent)
+    if is_name(agent) and not path.is_file():
+        beside = [Path(f"{agent}.agent"), *(path / name for name in FOLDER_MANIFESTS)]
+        local = next((file for file in beside if file.is_file()), None)
+        if profile := manager.find_profile(agent):
+            return Manifest(profile.manifests[profile.agent_hash], local), profile
+        if local is None:
+            raise InputError(
+                f"there is no agent {agent!r}: no profile in {profiles}, and no {agent}.agent here",
+                "Give the path of its manifest, or name the folder with --profiles.",
+            )
+        path = local
+    manifest = load_agent(path)
+    return manifest, manager.find_profile(manifest.name)

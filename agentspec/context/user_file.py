@@ -1,0 +1,93 @@
+"""A YAML file in the user's home that both a person and several processes edit."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+
+from agentspec.context.yaml_edit import rewritten
+from agentspec.core import limits
+from agentspec.core.canonical import Json, canonical
+from agentspec.core.documents import Document, Location, parse_document, render_yaml
+from agentspec.core.errors import InputError
+from agentspec.core.text import is_invisible, read_text
+from agentspec.store.files import disk_errors, home, locked, private_folder, write_file
+
+_FOLDER = "user"
+
+
+def check_keys(document: Document, location: Location, mapping: object, known: Iterable[str]) -> None:
+    """Refuse a misspelt key on its own line, which a schema cannot do."""
+    for key in mapping if isinstance(mapping, dict) else ():
+        if key not in known:
+            close = get_close_matches(key.lower(), known, n=1)
+            hint = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(known)}."
+            raise document.error((*location, key), "this key is not known", hint)
+
+
+def _quoted(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(json.dumps(c)[1:-1] if is_invisible(c) or c in "\ufffe\uffff" else c for c in text)
+
+
+def _render_quoted(entries: Json) -> str:
+    return "".join(f"{_quoted(key)}: {_quoted(value)}\n" for key, value in entries.items())
+
+
+class UserFile:
+    """`interpret` checks a document and returns its meaning. `heading` starts a new file."""
+
+    def __init__(self, name: str, heading: str, interpret: Callable[[Document], Json]) -> None:
+        self._name, self._heading = name, heading
+        # The file is read at every call; only the parsing of the same text is spared.
+        self._meaning = lru_cache(maxsize=2)(lambda text, path: interpret(parse_document(text, path)))
+
+    @property
+    def path(self) -> Path:
+        return home() / _FOLDER / self._name
+
+    def _text(self) -> str:
+        with disk_errors(self.path):
+            is_there = self.path.exists() or self.path.is_symlink()
+        return read_text(self.path) if is_there else self._heading
+
+    def read(self) -> Json:
+        """Return what the file says now. Raises InputError, with the line, if it is broken."""
+        return deepcopy(self._meaning(self._text(), self.path))
+
+    @contextmanager
+    def editing(self, before_writing: Callable[[], None] = lambda: None) -> Iterator[Json]:
+        """Yield the file's meaning under a lock, then store every change made to it, or none."""
+        with locked(private_folder(_FOLDER) / f".{self._name}.lock"):
+            text = self._text()
+            before = self._meaning(text, self.path)
+            after = deepcopy(before)
+            yield after
+            data = None if after == before else self._changed(text, before, after)
+            before_writing()
+            if data is not None:
+                write_file(self.path.resolve(), data, private=True)
+
+    def _changed(self, text: str, before: Json, after: Json) -> bytes:
+        too_large = InputError(
+            f"the change would take the file past the limit of {limits.USER_FILE_BYTES} bytes",
+            "Shorten the change, or remove entries. Nothing was written.",
+            path=self.path,
+        )
+        if len(canonical(after)) > limits.USER_FILE_BYTES:
+            raise too_large
+        for render in (render_yaml, _render_quoted):
+            changed = rewritten(text, before, after, render)
+            if len(changed.encode()) > limits.USER_FILE_BYTES:
+                raise too_large
+            with suppress(InputError):
+                if self._meaning(changed, self.path) == after:
+                    return changed.encode()
+        raise InputError(
+            "this change cannot be made without changing other entries too",
+            "Make it by hand, or write out the YAML anchors and merges that it touches. Nothing was written.",
+            path=self.path,
+        )

@@ -100,8 +100,8 @@ class Competence:
         if counted is self:
             return self
         moved = counted._moved()
-        is_new = moved.observed < EVIDENCE
-        return replace(moved, anchor_density=HIGH_ANCHORS if is_new else USUAL_ANCHORS[moved.level])
+        density = HIGH_ANCHORS if moved.observed < EVIDENCE else USUAL_ANCHORS[moved.level]
+        return moved if density == moved.anchor_density else replace(moved, anchor_density=density)
 
     def _counted(self, compliant: Iterable[bool]) -> "Competence":
         rate, level_rate, calm = self.error_rate, self.level_error_rate, self.calm
@@ -119,14 +119,12 @@ class Competence:
             calm = calm + 1 if is_calm else 0
         if observed == self.observed:
             return self
-        return replace(
-            self,
-            error_rate=round(rate, 6),
-            level_error_rate=round(level_rate, 6),
-            observed=min(observed, _LARGEST_COUNT),
-            level_observed=min(held, _LARGEST_COUNT),
-            calm=min(calm, _LARGEST_COUNT),
-        )
+        if max(observed, held, calm) > _LARGEST_COUNT:
+            observed, held, calm = (min(number, _LARGEST_COUNT) for number in (observed, held, calm))
+        # `replace` and `round(rate, 6)` would each cost more than checking a row does.
+        rate, level_rate = int(rate * 1e6 + 0.5) / 1e6, int(level_rate * 1e6 + 0.5) / 1e6
+        stage, density, light = self.hint_stage, self.anchor_density, self.lightweight
+        return Competence(rate, stage, density, light, observed, held, level_rate, calm, self.patience)
 
     def _moved(self) -> "Competence":
         stage, rate = self.hint_stage, self.error_rate
@@ -142,7 +140,7 @@ class Competence:
             return self._with_patience(min(2 * self.patience[stage], _MOST_PATIENCE))._at(needed)
         if needed < stage and self.calm >= self.patience[stage - 1]:
             return self._at(stage - 1)
-        if stage < GUIDED and self.level_observed >= _FORGIVEN_AFTER:
+        if stage < GUIDED and self.level_observed >= _FORGIVEN_AFTER and self.patience[stage] > EVIDENCE:
             return self._with_patience(EVIDENCE)
         return self
 

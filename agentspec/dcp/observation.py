@@ -72,6 +72,11 @@ def _is_json(text: str) -> bool:
     return True
 
 
+def is_one_array(text: str) -> bool:
+    """Whether a file of several lines is one JSON array of rows, which is how an export holds them."""
+    return bool(re.match(r"\s*\[\s*\[", text)) and "\n" in text.strip() and _is_json(text)
+
+
 def _unfenced(line: str) -> str:
     """Take off a fence that stands on the row's own line."""
     inner = line.strip("`~").strip()

@@ -42,6 +42,8 @@ def read_records(text: str, schema: Schema, decimal: str | None = None) -> list[
     """Return records that fit the schema. `decimal` is a CSV's decimal mark. Raises InputError."""
     if not text.strip():
         raise InputError("the file is empty", "Give records as JSON, JSON Lines or CSV.")
+    if text.lstrip().startswith(("```", "//")):
+        raise InputError("the file starts with a code fence or a comment", "Keep only the records.", line=1)
     found = _json_records(text) if _JSON_START.match(text) else csv_records(text, schema, decimal)
     records = []
     for number, (line, record) in enumerate(found, 1):

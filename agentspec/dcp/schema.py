@@ -20,6 +20,7 @@ _CLASSES: dict[str, tuple[type, ...]] = {
     "array": (list,),
     "object": (dict,),
 }
+_RULE_KEYS = ("type", "enum", "min", "max", "description")
 _TYPE_NAMES = {kind: name for name, kinds in reversed(_CLASSES.items()) for kind in kinds}
 # A line of guided text starts with a field's name, and must not look like any other kind of line.
 _RESERVED_STARTS = ("$", "[", "{", ":", "`", "~")
@@ -31,7 +32,7 @@ class Rule:
     __slots__ = ("_choices", "_classes", "_high", "_low", "_whole", "stated", "types")
 
     def __init__(self, stated: Json) -> None:
-        self.stated = stated
+        self.stated = {key: stated[key] for key in _RULE_KEYS if key in stated}
         named = stated.get("type", ())
         self.types: tuple[str, ...] = (named,) if isinstance(named, str) else tuple(named)
         self._classes = frozenset(kind for name in self.types or _CLASSES for kind in _CLASSES[name])

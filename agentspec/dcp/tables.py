@@ -110,7 +110,7 @@ def _read_cell(cell: str, rule: Rule, mark: str | None, usual: str | None) -> An
     if not rule.types and cell in rule.stated["enum"]:
         return cell
     if (_is_numeric(rule) or not rule.types) and (number := _read_number(text, mark, usual)) is not None:
-        return number
+        return int(number) if "number" not in rule.types and number % 1 == 0 else number
     if ("boolean" in rule.types or not rule.types) and text.casefold() in _BOOLEANS:
         return _BOOLEANS[text.casefold()]
     if text.casefold() == "null":

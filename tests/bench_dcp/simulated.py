@@ -6,7 +6,17 @@ import random
 from transformers import AutoTokenizer
 
 from agentspec.dcp.guided import write_guided
-from tests.bench_dcp.workload import MODEL, REPLY, Adaptive, AlwaysFull, CompactJson, PlainJson, report, run
+from tests.bench_dcp.workload import (
+    MODEL,
+    REPLY,
+    Adaptive,
+    AlwaysFull,
+    CompactJson,
+    Conversation,
+    PlainJson,
+    report,
+    run,
+)
 
 # The chance that one output is malformed, by what the agent was sent.
 AGENTS = {
@@ -37,7 +47,7 @@ def compare(agent, tokenizer_name, calls, rows):
         strategy.name: run(
             strategy, simulate(AGENTS[agent]), lambda text: len(tokenizer.encode(text)), calls, rows
         )
-        for strategy in (Adaptive, AlwaysFull, PlainJson, CompactJson)
+        for strategy in (Adaptive, Conversation, AlwaysFull, PlainJson, CompactJson)
     }
     report(f"SIMULATED {agent} agent: {calls} calls of {rows} rows, tokens of {tokenizer_name}", outcomes)
 

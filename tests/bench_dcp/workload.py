@@ -41,10 +41,10 @@ def records(rng, count):
 class Adaptive:
     """Each call stands alone, so an L1 agent still gets the field names once a prompt."""
 
-    name = "adaptive DCP"
+    name, remembers = "adaptive DCP", False
 
     def __init__(self, call):
-        self.channel = Channel(call, LOG, REPLY)
+        self.channel = Channel(call, LOG, REPLY, remembers=self.remembers)
 
     @property
     def level(self):
@@ -53,6 +53,12 @@ class Adaptive:
     def send(self, batch):
         seen = self.channel.send(TASK, batch, expect=len(batch))
         return seen.compliant, seen.records
+
+
+class Conversation(Adaptive):
+    """The calls continue one conversation, so L1 headers are abbreviated. Only new tokens are counted."""
+
+    name, remembers = "adaptive DCP, one conversation", True
 
 
 class AlwaysFull:

@@ -54,6 +54,7 @@ def test_records_as_people_save_them(text):
         (CSV.replace("café.py", '"café'), "not valid CSV", 2),
         (CSV + CSV, "header row is repeated", 5),
         (CSV.split("\n", 1)[1], "no CSV header", 1),
+        (f"```json\n{LINES}```", "code fence", 1),
         (" \n", "empty", None),
     ],
     ids=lambda value: str(value)[:20],

@@ -22,7 +22,7 @@ _BUSY = re.compile(rb"\.lock': File exists|cannot lock ref .*(but expected|alrea
 
 
 def remote_tip(source: Path | None, url: str, ref: str) -> str | None:
-    """Ask a remote for one ref, with the settings of the git folder `source` if given. Raises UnavailableError."""
+    """Ask a remote for one ref, with the settings of the git folder `source`. Raises UnavailableError."""
     config = {f"remote.{REMOTE}.url": url}
     env = {"GIT_DIR": str(source or os.devnull)}
     done = run_git(None, "ls-remote", REMOTE, ref, config=config, env=env, check=False)

@@ -16,7 +16,7 @@ from agentspec.core import limits
 from agentspec.core.errors import RefusedError, UnavailableError
 from agentspec.core.text import printable
 from agentspec.store.files import disk_errors, locked, write_file
-from agentspec.store.git import outwait_locks, reason, run_git
+from agentspec.store.git import after_orphans, outwait_locks, reason, run_git
 from agentspec.store.repository import Repository
 
 _JOURNAL = re.compile(rb"agentspec ([0-9a-f]{40}|-) ([0-9a-f]{40})\n")
@@ -85,7 +85,8 @@ class Checkout:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with disk_errors(self._folder), locked(self._repository.path / "agentspec-lock"):
+        path = self._repository.path
+        with disk_errors(path), locked(path / "agentspec-lock"), after_orphans(path / "agentspec-running"):
             yield
 
     def _changed(self, old: str | None, new: str) -> list[str]:

@@ -4,10 +4,12 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
@@ -37,6 +39,7 @@ _CHATTER = re.compile(
     r"(remote: *)?($|Total \d+ \(delta|[A-Z][a-z]+ing (objects|deltas|connectivity): +\d)"
     r"|hint:|To |From |Delta compression|error: failed to push some refs"
 )
+_inherited_locks: ContextVar[tuple[int, ...]] = ContextVar("inherited_locks", default=())
 
 
 def without_password(url: str) -> str:
@@ -118,6 +121,7 @@ def start_git(
             stderr=stderr,
             env=_environment(config or {}, env or {}),
             start_new_session=True,
+            pass_fds=_inherited_locks.get(),
         )
     except OSError as error:
         raise UnavailableError(
@@ -203,6 +207,32 @@ def unreachable(location: str, done: Done) -> UnavailableError:
         "Check the address, the network and free space. `git ls-remote` must reach it without asking "
         "anything: set up a credential helper, or an SSH agent and the host's key.",
     )
+
+
+@contextmanager
+def after_orphans(path: Path) -> Iterator[None]:
+    """Wait for any git that was started in such a block and outlived its killed parent.
+
+    Each git inherits a lock on `path`. The wait is bounded, since a daemon that git started has it too.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    with path.open("ab") as file:
+        deadline = time.monotonic() + STALE_LOCK_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.01)
+        token = _inherited_locks.set((file.fileno(),))
+        try:
+            yield
+        finally:
+            _inherited_locks.reset(token)
+            path.unlink(missing_ok=True)
 
 
 def outwait_locks(*locks: Path) -> bool:

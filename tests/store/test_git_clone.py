@@ -146,3 +146,21 @@ def test_linked_working_trees_and_partial_clones_work(tmp_path, origin):
     assert Repository.open(tmp_path / "linked").tree(first).files("") == FILES
     assert publish(tmp_path / "linked") == git(tmp_path / "partial", "rev-parse", "linked")
     assert git(tmp_path / "linked", "status", "--short") == ""
+
+
+def test_a_git_that_outlives_its_killed_parent_is_waited_for(me, clone):
+    hook = clone / ".git/hooks/post-index-change"
+    parent = "$(cat .git/parent)"
+    hook.write_text(f'#!/bin/sh\nrm "$0"\nkill -9 {parent}\nsleep 0.3\ntouch .git/orphan-ended\n')
+    hook.chmod(0o755)
+    script = (
+        "import os, pathlib, sys\nfrom agentspec.store.remote import connect\n"
+        "pathlib.Path(sys.argv[1], '.git/parent').write_text(str(os.getpid()))\n"
+        "with connect(sys.argv[1]) as c:\n"
+        "    c.publish(c.repository.commit(c.refresh(), {'old': b'killed'}, 'Killed'), c.refresh())\n"
+    )
+    with me.python("-c", script, clone) as killed:
+        assert killed.wait() == -9
+    publish(clone)
+    assert (clone / ".git/orphan-ended").exists()
+    assert git(clone, "status", "--short") == ""

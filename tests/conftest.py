@@ -44,3 +44,23 @@ def shared_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set AGENTSPEC_TEST_DATA to the folder of outside test files")
     return Path(folder)
+
+
+@pytest.fixture
+def registry(me, tmp_path):
+    """A bare registry, which `me` maintains and uses."""
+    me.run("registry", "init", tmp_path / "registry.git", "--bare")
+    me.use(tmp_path / "registry.git")
+    return tmp_path / "registry.git"
+
+
+@pytest.fixture
+def team(machine, me, registry):
+    """Make a `Machine` by name whose supervisor is admitted to `registry`. It holds no root or log key."""
+
+    def admitted(name):
+        member = machine(name).use(registry)
+        me.run("registry", "admit", name, member.supervisor)
+        return member
+
+    return admitted

@@ -75,6 +75,30 @@ class Machine:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def manifest(self, name="coder", version="1.0.0", extra=""):
+        return self.write(f"{name}.agent", f"name: {name}\nversion: {version}\nskills: [python]\n{extra}")
+
+    def retro(self, agent="coder", sprint="s1", project="Demo", *options, status=0, **feedback):
+        file = self.write("feedback.json", json.dumps({"assessment": "completed", **feedback}))
+        return self.run(
+            "retro", agent, file, "--sprint", sprint, "--project", project, *options, status=status
+        )
+
+    def sprints(self, agent="coder"):
+        return [sprint["sprint_id"] for sprint in self.json("profile", "show", agent)["portfolio"]]
+
+    @property
+    def supervisor(self):
+        """This user's supervisor DID, made at first need."""
+        from agentspec.store.keyring import own_supervisor
+
+        with self.active():
+            return own_supervisor().identity
+
+    def use(self, registry):
+        self.env["AGENTSPEC_REGISTRY"] = str(registry)
+        return self
+
 
 def git(folder, *arguments, check=True):
     done = subprocess.run(["git", "-C", folder, *map(str, arguments)], capture_output=True, text=True)

@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns every error into a message and an exit status."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -100,6 +102,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting every module at exit only costs time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from agentspec.cli.output import Output
+from agentspec.core.errors import InputError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -68,11 +69,36 @@ dry_run_option: Decorator = click.option(
 )
 
 
+reason_option: Decorator = click.option("--reason", default="", metavar="TEXT", help="Why, for readers.")
+
+
+def branch_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    fork = click.option("--fork", metavar="URL", help="Push that branch to this fork of the registry.")
+    branch = click.option("--branch", metavar="B", help="Leave main alone, and prepare a pull request.")
+    return branch(fork(function))
+
+
+def require_registry(value: str | None) -> str:
+    if value:
+        return value
+    if Path("registry.yaml").is_file():
+        return "."
+    raise InputError(
+        "no registry is named",
+        "Give --registry or set $AGENTSPEC_REGISTRY. `agentspec registry init PATH --bare` makes one.",
+    )
+
+
+def _registry_or_here(context: click.Context, _: click.Parameter, value: str | None) -> str | None:
+    return value if context.resilient_parsing else require_registry(value)
+
+
 def registry_option(required: bool = True) -> Decorator:
     return click.option(
         "--registry",
         envvar="AGENTSPEC_REGISTRY",
-        required=required,
+        callback=_registry_or_here if required else None,
         metavar="URL",
-        help="A git URL or a path. Default: $AGENTSPEC_REGISTRY.",
+        help="A git URL or a path. Default: $AGENTSPEC_REGISTRY"
+        + (", or the clone you are in." if required else "."),
     )

@@ -1,0 +1,40 @@
+"""An agent's signed CV: memories, sprints and skills."""
+
+from typing import TYPE_CHECKING
+
+from agentspec.core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from agentspec.profile.cv import AgentProfile
+    from agentspec.profile.manager import ProfileManager, RetroResult
+    from agentspec.profile.models import (
+        Memory,
+        MemorySource,
+        MemoryStatus,
+        PortfolioEntry,
+        SignedEnvelope,
+        SkillProof,
+    )
+    from agentspec.profile.signing import generate_keypair, sign_memory, verify_memory
+
+__all__ = [
+    "AgentProfile",
+    "Memory",
+    "MemorySource",
+    "MemoryStatus",
+    "PortfolioEntry",
+    "ProfileManager",
+    "RetroResult",
+    "SignedEnvelope",
+    "SkillProof",
+    "generate_keypair",
+    "sign_memory",
+    "verify_memory",
+]
+__getattr__ = lazy_exports(
+    __name__,
+    dict.fromkeys(__all__, "agentspec.profile.models")
+    | dict.fromkeys(("generate_keypair", "sign_memory", "verify_memory"), "agentspec.profile.signing")
+    | dict.fromkeys(("ProfileManager", "RetroResult"), "agentspec.profile.manager")
+    | {"AgentProfile": "agentspec.profile.cv"},
+)

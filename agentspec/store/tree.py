@@ -1,5 +1,6 @@
 """The one door through which stored files are read, whether from a commit or a plain folder."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 
@@ -18,3 +19,6 @@ class Tree(Protocol):
 
     def files(self, folder: str, limit: int = ...) -> dict[str, bytes]:
         """Return every file below a folder, keyed by its path from that folder."""
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        """Say which files and folders are about to be read, so that a remote is asked once for all."""

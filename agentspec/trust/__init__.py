@@ -1,1 +1,1 @@
-"""Who may say what: the policy, history, ownership and log folds. Pure and internal."""
+"""Who may say what: the policy, ownership, the log and capability feeds. Pure and internal."""

@@ -1,0 +1,153 @@
+"""`push`, `yank`, `deregister` and `redact`."""
+
+from pathlib import Path
+
+import click
+
+from agentspec.cli.changes import report_change
+from agentspec.cli.options import (
+    branch_options,
+    command,
+    dry_run_option,
+    profiles_option,
+    reason_option,
+    registry_option,
+    trust_option,
+)
+from agentspec.cli.output import Output, Styled
+from agentspec.core.errors import InputError, RefusedError
+from agentspec.core.text import count
+
+
+@command("agentspec push coder.agent --registry git@git.example:team/registry.git")
+@click.argument("manifest")
+@registry_option()
+@branch_options
+@click.option("--endpoint", metavar="URL", help="Where the agent can be reached. It needs no new version.")
+@click.option("--relist", is_flag=True, help="Put a deregistered agent back on the list.")
+@click.option("--allow-secrets", is_flag=True, help="Publish text although it looks like a key or a token.")
+@profiles_option
+@trust_option
+@dry_run_option
+def push(
+    output: Output,
+    manifest: str,
+    registry: str,
+    branch: str | None,
+    fork: str | None,
+    endpoint: str | None,
+    relist: bool,
+    allow_secrets: bool,
+    profiles: Path,
+    trust: str | None,
+    dry_run: bool,
+) -> None:
+    """Release a manifest, and publish it with its profile. A name stands for its last signed manifest."""
+    from agentspec.profile.naming import resolve_agent
+    from agentspec.profile.workspace import Workspace
+    from agentspec.registry.publishing import Target
+    from agentspec.registry.pushing import push_manifest
+
+    workspace = Workspace(profiles)
+    name, loaded = resolve_agent(manifest)
+    loaded = loaded or workspace.open(name).agent.manifest
+    if loaded is None:
+        raise RefusedError(f"no manifest of {name} counts", "Give the path of a manifest.")
+    target = Target(registry, trust, branch, fork, dry_run, allow_secrets)
+    done = push_manifest(loaded, workspace, target, endpoint, relist)
+    details = {
+        "name": name,
+        "did": done.agent.did,
+        "version": loaded.version,
+        "agent_hash": loaded.agent_hash,
+    }
+    output.line(Styled(f"{name}@{loaded.version} ", "strong"), loaded.agent_hash)
+    report_change(output, done.change, dry_run, {**details, "branch": branch}, branch)
+
+
+@command('agentspec yank coder@1.0.0 --reason "Wrong model tier"')
+@click.argument("release", metavar="NAME@VERSION")
+@reason_option
+@registry_option()
+@branch_options
+@profiles_option
+@trust_option
+@dry_run_option
+def yank(
+    output: Output,
+    release: str,
+    reason: str,
+    registry: str,
+    branch: str | None,
+    fork: str | None,
+    profiles: Path,
+    trust: str | None,
+    dry_run: bool,
+) -> None:
+    """Stop offering a release as the latest. It can still be pulled by version or hash."""
+    from agentspec.profile.workspace import Workspace
+    from agentspec.registry import pushing
+    from agentspec.registry.publishing import Target
+
+    name, _, version = release.partition("@")
+    if not version:
+        raise InputError(
+            "name the release as NAME@VERSION", "To remove all of an agent, use `agentspec deregister`."
+        )
+    done = pushing.yank(
+        name, version, reason, Workspace(profiles), Target(registry, trust, branch, fork, dry_run)
+    )
+    details = {"name": name, "version": version, "agent_hash": done.agent.standing.releases[version]}
+    report_change(output, done.change, dry_run, {**details}, branch)
+
+
+@command('agentspec deregister coder --reason "Replaced by coder-2"')
+@click.argument("name")
+@reason_option
+@registry_option()
+@branch_options
+@profiles_option
+@trust_option
+@dry_run_option
+def deregister(
+    output: Output,
+    name: str,
+    reason: str,
+    registry: str,
+    branch: str | None,
+    fork: str | None,
+    profiles: Path,
+    trust: str | None,
+    dry_run: bool,
+) -> None:
+    """Take your agent off a registry's list. Its history stays, and so does its claim to the name."""
+    from agentspec.profile.workspace import Workspace
+    from agentspec.registry import pushing
+    from agentspec.registry.publishing import Target
+
+    done = pushing.deregister(
+        name, reason, Workspace(profiles), Target(registry, trust, branch, fork, dry_run)
+    )
+    details = {"name": name, "did": done.agent.did, "agent_hash": done.agent.standing.agent_hash}
+    report_change(output, done.change, dry_run, {**details}, branch)
+
+
+@command('agentspec redact coder\nagentspec redact coder --text "db.internal.example"')
+@click.argument("agent")
+@click.option("--text", "texts", multiple=True, metavar="TEXT", help="Take this out too. May be repeated.")
+@profiles_option
+def redact(output: Output, agent: str, texts: tuple[str, ...], profiles: Path) -> None:
+    """Replace secrets by "[redacted]" in your unpublished entries, and sign those again."""
+    from agentspec.profile.naming import resolve_agent
+    from agentspec.profile.redaction import redact_agent
+    from agentspec.profile.workspace import Workspace
+
+    name = resolve_agent(agent)[0]
+    changed, remaining = redact_agent(Workspace(profiles), name, texts)
+    output.data({"name": name, "redacted_entries": changed, "remaining_entries": remaining})
+    output.line(f"Redacted {count(changed, 'entry', 'entries')} of {name}.")
+    if remaining:
+        output.note(
+            f"Such text stays in {count(remaining, 'entry', 'entries')}, published or another supervisor's. "
+            "If it is a secret, revoke it."
+        )

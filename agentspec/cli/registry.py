@@ -1,0 +1,78 @@
+"""`registry`: creating, admitting and sealing. Other modules bring the group's other commands."""
+
+from pathlib import Path
+
+import click
+
+from agentspec.cli.changes import report_change
+from agentspec.cli.options import KEY, PATH, command, dry_run_option, registry_option, trust_option
+from agentspec.cli.output import Output, Styled
+
+registry = click.Group("registry", help="Create a registry and keep its policy and log.")
+
+
+@command("agentspec registry init ~/registry.git --bare", group=registry)
+@click.argument("path", type=PATH)
+@click.option("--bare", is_flag=True, help="Make a repository to push to, with no working files.")
+@click.option("--name", help="The registry's name. Default: the folder's.")
+@click.option(
+    "--handle", default="maintainer", show_default=True, help="The name of your own supervisor key."
+)
+@click.option(
+    "--recovery-key", type=KEY, help="A key kept elsewhere, which can replace a lost or stolen root."
+)
+def init(
+    output: Output, path: Path, bare: bool, name: str | None, handle: str, recovery_key: str | None
+) -> None:
+    """Make a registry with new root and log keys, and admit your own supervisor key."""
+    from agentspec.registry.governing import create_registry
+
+    policy = create_registry(path, bare=bare, name=name, handle=handle, recovery_key=recovery_key).policy
+    keys = {"root": policy.root, "log_key": policy.log_key, "supervisor": next(iter(policy.supervisors))}
+    output.data({"name": policy.name, "path": str(path), **keys})
+    output.line(Styled("Created ", "good"), f"the registry {policy.name} in {path}.")
+    output.line(f"Its root is {policy.root}. Give that to readers, for --trust.")
+    output.line(f"Publish with `agentspec push MANIFEST --registry {path}`.")
+
+
+@command("agentspec registry admit research-team their/profiles/supervisor.pub", group=registry)
+@click.argument("handle")
+@click.argument("key", type=KEY)
+@registry_option()
+@trust_option
+@dry_run_option
+def admit(output: Output, handle: str, key: str, registry: str, trust: str | None, dry_run: bool) -> None:
+    """Let a supervisor publish. It needs the root key."""
+    from agentspec.registry import governing
+
+    change = governing.govern(registry, trust, lambda c: governing.admit(c, handle, key), dry_run=dry_run)
+    report_change(output, change, dry_run, {"handle": handle, "supervisor": key})
+
+
+def _seal(output: Output, registry: str, trust: str | None, dry_run: bool, checkpoint: bool) -> None:
+    from agentspec.registry.governing import seal_registry
+    from agentspec.registry.verify_registry import Scope
+
+    with output.progress("Verifying") as progress:
+        change = seal_registry(
+            registry, trust, checkpoint=checkpoint, dry_run=dry_run, scope=Scope(progress=progress)
+        )
+    report_change(output, change, dry_run)
+
+
+@command("agentspec registry seal", group=registry)
+@registry_option()
+@trust_option
+@dry_run_option
+def seal(output: Output, registry: str, trust: str | None, dry_run: bool) -> None:
+    """Verify, then commit the log to all that is new. Faulty agents are skipped. It needs the log key."""
+    _seal(output, registry, trust, dry_run, checkpoint=False)
+
+
+@command("agentspec registry checkpoint", group=registry)
+@registry_option()
+@trust_option
+@dry_run_option
+def checkpoint(output: Output, registry: str, trust: str | None, dry_run: bool) -> None:
+    """Seal, and sign a snapshot from which new readers can start. Sealing also does so as the log grows."""
+    _seal(output, registry, trust, dry_run, checkpoint=True)

@@ -1,0 +1,91 @@
+"""Unsigned payloads, built from a manifest or from a sprint's feedback."""
+
+from agentspec.core import limits
+from agentspec.core.canonical import Json
+from agentspec.core.clock import now
+from agentspec.manifest.model import Manifest
+from agentspec.profile.experience import LEVELS, skill_key
+from agentspec.profile.models import DEFAULT_CATEGORY, Memory, MemorySource
+from agentspec.trust import history
+
+BLOCKER = ("caloron:retro.blocker", 0.9)
+NOTE = (DEFAULT_CATEGORY, 0.6)
+_IDENTITY = ("caloron:evolution.change", 1.0)
+_MODELS = ("caloron:professional.tool_knowledge", 1.0)
+_LABEL_LENGTH = 200
+
+
+def _memory(content: str, kind: tuple[str, float], source: MemorySource, at: str) -> Json:
+    category, confidence = kind
+    memory = Memory(content=content, category=category, confidence=confidence, source=source, created_at=at)
+    return memory.to_record()
+
+
+def distinct_skills(skills: list[str]) -> list[str]:
+    first_spelling: dict[str, str] = {}
+    for skill in filter(None, map(str.strip, skills)):
+        first_spelling.setdefault(skill_key(skill), skill)
+    return list(first_spelling.values())
+
+
+def manifest_draft(manifest: Manifest) -> Json:
+    """A manifest seeds a profile with two memories and its declared skills, for a first sprint's sake."""
+    about = [f"Capability tier: {manifest.capability}."]
+    if manifest.traits:
+        about.insert(0, f"Traits: {', '.join(manifest.traits)}.")
+    if manifest.persona:
+        about.insert(0, f"Persona: {manifest.persona}.")
+    models = ", ".join(manifest.preferred_models) or f"any of the {manifest.capability} tier"
+    source, at = MemorySource(type="manifest", agent_id=manifest.name), now()
+    declared = {"level": "declared", "confidence": LEVELS["declared"][1], "evidence_type": "manifest"}
+    declared |= {"evidence": f"declared in version {manifest.version}", "sprint_id": ""}
+    skills = distinct_skills([skill[:_LABEL_LENGTH] for skill in manifest.skill_names])
+    return {
+        "type": history.MANIFEST,
+        "agent_hash": manifest.agent_hash,
+        "manifest": manifest.data,
+        "memories": [
+            _memory(" ".join(about)[: limits.TEXT_LENGTH], _IDENTITY, source, at),
+            _memory(f"Preferred models: {models}."[: limits.TEXT_LENGTH], _MODELS, source, at),
+        ],
+        "skills": [{"skill": skill, **declared} for skill in skills],
+    }
+
+
+def retro_draft(feedback: Json, name: str, agent_hash: str, project: str, sprint_id: str) -> Json:
+    """`feedback` has been through `clean_feedback`."""
+    at, is_completed = now(), feedback["assessment"] == "completed"
+    source = MemorySource(agent_id=name, sprint_id=sprint_id, project=project)
+    learned = dict.fromkeys(feedback.get("blockers", ()), BLOCKER)
+    learned |= {note: NOTE for note in feedback.get("notes", ()) if note not in learned}
+    total = feedback.get("tasks_total", max(1, feedback.get("tasks_completed", 1)))
+    return {
+        "type": history.RETRO,
+        "agent_hash": agent_hash,
+        "portfolio": {
+            "project": project,
+            "sprint_id": sprint_id,
+            "role": feedback.get("role", ""),
+            "assessment": feedback["assessment"],
+            "tasks_completed": feedback.get("tasks_completed", total if is_completed else 0),
+            "tasks_total": total,
+            "tests_passing": feedback.get("tests_passing", 0),
+            "avg_clarity": feedback.get("clarity", 0),
+            "review_cycles": feedback.get("review_cycles", 0),
+            "time_s": feedback.get("time_s", 0),
+            "technologies": distinct_skills(feedback.get("tools", [])),
+            "pr_urls": feedback.get("pr_urls", []),
+            "completed_at": at,
+        },
+        "memories": [_memory(content, kind, source, at) for content, kind in learned.items()],
+    }
+
+
+def is_same_retro(one: Json, other: Json) -> bool:
+    """Compare what was reported, and not when, by which key or under which manifest."""
+
+    def reported(payload: Json) -> object:
+        portfolio = payload["portfolio"] | {"completed_at": "", "signature": ""}
+        return portfolio, [(m["content"], m["category"], m["confidence"]) for m in payload["memories"]]
+
+    return reported(one) == reported(other)

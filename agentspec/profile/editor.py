@@ -1,0 +1,186 @@
+"""Extend a supervisor's history of an agent, in memory. The caller stores or publishes the result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from agentspec.core.canonical import Json, parse_stored, stored
+from agentspec.core.clock import now
+from agentspec.core.errors import InputError, RefusedError, VerificationError
+from agentspec.core.keys import SigningKey
+from agentspec.feed.entry import (
+    HISTORY_ENTRY,
+    Entry,
+    Position,
+    check_entry,
+    rotation_payload,
+    sign_entry,
+    sign_head,
+)
+from agentspec.manifest.model import Manifest
+from agentspec.manifest.rendering import hash_rendered
+from agentspec.profile.agent import Agent, CapabilityFeed
+from agentspec.profile.agent_files import manifest_file
+from agentspec.profile.drafts import is_same_retro, manifest_draft
+from agentspec.profile.experience import Experience, sprint_key
+from agentspec.profile.records import check_records, sign_records
+from agentspec.store import keyring, layout
+from agentspec.store.keyring import Supervisor
+from agentspec.trust import history as types
+from agentspec.trust.history import History, claim, history_folder
+
+
+@contextmanager
+def as_input_error() -> Iterator[None]:
+    """What a reader would refuse is never stored, and is the writer's own mistake."""
+    try:
+        yield
+    except VerificationError as error:
+        raise InputError(f"this cannot be signed: {error.message}") from error
+
+
+def _sign(key: SigningKey, payload: Json, previous: Position | None, agent: str, at: str | None) -> Entry:
+    with as_input_error():
+        document = sign_entry(key, payload, previous, at or now(), agent).document
+        return check_entry(parse_stored(stored(document)), HISTORY_ENTRY)
+
+
+def _open_history(supervisor: Supervisor, agent: str, name: str, extra: Json) -> History:
+    payload = {"type": types.OPENED, "agent": agent, "name": name, "supervisor": supervisor.identity}
+    payload |= {"succession": list(supervisor.succession), **extra}  # type: ignore[dict-item]
+    return History(history_folder(supervisor.identity), [_sign(supervisor.key, payload, None, agent, None)])
+
+
+class Editor:
+    """The supervisor's key is asked for only when something is signed. `new_keys` must be saved first."""
+
+    def __init__(self, agent: Agent, signer: Callable[[], Supervisor]) -> None:
+        self.agent = agent
+        self._signer = signer
+        self.new_keys: list[SigningKey] = []
+
+    @classmethod
+    def found(cls, name: str, signer: Callable[[], Supervisor]) -> "Editor":
+        """Give a new agent a key, and open its owner's history."""
+        supervisor, key = signer(), SigningKey.generate()
+        signature = key.sign(claim(key.did, name, supervisor.identity))
+        history = _open_history(supervisor, key.did, name, {"claim": signature})
+        editor = cls(Agent(name, [history], CapabilityFeed(), None), signer)
+        editor.new_keys.append(key)
+        return editor
+
+    @property
+    def identity(self) -> str:
+        return self._signer().identity
+
+    @property
+    def experience(self) -> Experience:
+        """What this supervisor has signed so far."""
+        return self.agent.experience.get(self.identity) or Experience(self.identity)
+
+    def save_keys(self) -> None:
+        for key in self.new_keys:
+            keyring.save_key(key, "agent", self.agent.name)
+
+    def require_say(self) -> None:
+        agent, me = self.agent, self.identity
+        if agent.has_say(me):
+            return
+        if agent.owner != me:
+            owner = agent.policy.handle_of(agent.owner) if agent.policy and agent.owner else agent.owner
+            raise RefusedError(
+                f"only the owner of {agent.name} may do this, and that is {owner or 'nobody'}",
+                "Ask the owner for `agentspec transfer offer`, or publish your version under another name.",
+            )
+        if agent.tenures[-1].start is None:
+            raise RefusedError(
+                f"{agent.name} was reassigned to you", f"Run `agentspec transfer accept {agent.name}` first."
+            )
+        raise RefusedError(
+            f"you have offered {agent.name} to another supervisor, and an offer cannot be withdrawn",
+            "If it will not be accepted, ask a maintainer for `agentspec registry reassign`.",
+        )
+
+    def append(self, draft: Json, issued_at: str | None = None) -> Entry:
+        """Sign a payload and the records in it. Raises RefusedError if the rules forbid it."""
+        if draft["type"] in types.OWNER_ONLY:
+            self.require_say()
+        history, key = self.history_and_key()
+        agent = self.agent
+        payload = sign_records(draft, agent.did, key, self.experience)
+        entry = _sign(key, payload, history.head, agent.did, issued_at)
+        with as_input_error():
+            check_records(entry, agent.did, agent.name)
+            self._extend(history, entry, key)
+            if entry.type in types.EXPERIENCE:
+                agent.add_experience(self.experience, history, entry)
+            else:
+                agent.derive()
+        if not agent.counts(history, entry):
+            raise RefusedError(f"this {entry.type} entry would have no effect")
+        return entry
+
+    def _extend(self, history: History, entry: Entry, key: SigningKey) -> None:
+        history.extend(entry)
+        self.agent.local_heads[history.supervisor] = sign_head(key, entry.position, now(), self.agent.did)
+
+    def sign_local_head(self) -> None:
+        history, key = self.history_and_key()
+        position = history.entries[-1].position
+        self.agent.local_heads[history.supervisor] = sign_head(key, position, now(), self.agent.did)
+
+    def history_and_key(self) -> tuple[History, SigningKey]:
+        """Open this supervisor's history if need be, and hand it on to the supervisor's newest key."""
+        agent, supervisor = self.agent, self._signer()
+        admission = agent.policy.supervisors.get(supervisor.identity) if agent.policy else None
+        if admission and admission.is_revoked:
+            raise RefusedError(
+                f"the supervisor {admission.handle} is revoked, so nothing more that it signs counts",
+                "Make a new key with `agentspec key new`, and ask a maintainer to admit it.",
+            )
+        history = agent.histories.get(supervisor.identity)
+        if history is None:
+            history = _open_history(supervisor, agent.did, agent.name, {})
+            agent.histories[supervisor.identity] = history
+            agent.derive()
+        if history.key == supervisor.key.did:
+            return history, supervisor.key
+        key = keyring.require_key("supervisor", history.key)
+        if history.key not in supervisor.keys:
+            return history, key
+        payload = rotation_payload(f"{supervisor.key.did}/{agent.did}", len(history.entries))
+        self._extend(history, _sign(key, payload, history.head, agent.did, None), key)
+        return history, supervisor.key
+
+    def set_manifest(self, manifest: Manifest, issued_at: str | None = None) -> None:
+        if manifest.agent_hash != self.agent.standing.agent_hash:
+            self.append(manifest_draft(manifest), issued_at)
+            with as_input_error():
+                if hash_rendered(manifest_file(self.agent)[layout.MANIFEST]) != manifest.agent_hash:
+                    raise VerificationError("the manifest cannot be written as YAML without a change")
+
+    def release(self, manifest: Manifest) -> None:
+        """Bind the manifest's version to it for ever. The same release again changes nothing."""
+        bound = self.agent.standing.releases.get(manifest.version)
+        if bound is None:
+            self.set_manifest(manifest)
+            self.append(
+                {"type": types.RELEASED, "version": manifest.version, "agent_hash": manifest.agent_hash}
+            )
+        elif bound != manifest.agent_hash:
+            raise RefusedError(
+                f"{manifest.name}@{manifest.version} is already released, with other content ({bound})",
+                "A release never changes. Raise `version` in the manifest, and push again.",
+            )
+
+    def add_retro(self, draft: Json, issued_at: str | None = None) -> Entry | None:
+        """Return the new entry, or None if this very retro is already signed."""
+        project, sprint = key = sprint_key(draft["portfolio"])
+        earlier = self.experience.sprints.get(key)
+        if earlier is None:
+            return self.append(draft, issued_at)
+        if is_same_retro(earlier.payload, draft):
+            return None
+        raise RefusedError(
+            f"sprint {sprint!r} of {project!r} is already signed, with another result",
+            "A signed retro never changes. Record this one under another sprint id.",
+        )

@@ -1,0 +1,120 @@
+"""Why a reader believes a profiles folder, and what it remembers of it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentspec.core.canonical import Json
+from agentspec.core.errors import ForkError, VerificationError, notify
+from agentspec.feed.entry import Position
+from agentspec.profile.agent import Agent
+from agentspec.store import layout, pins
+from agentspec.store.ledger import Ledger
+
+
+def _positions(pinned: Json) -> dict[str, Position]:
+    return {folder: Position(*position) for folder, position in pinned.items()}
+
+
+class FolderTrust:
+    """For each agent a pin holds its DID, its owner, its registry's root, and how far its chains reach."""
+
+    def __init__(self, folder: Path, named: Sequence[str], root: str | None) -> None:
+        self._folder, self._scope = folder, pins.folder_scope(folder)
+        self._named, self._root = named, root
+
+    def _read(self, name: str) -> Json:
+        return dict(pins.read_pins(self._scope, name).get(name, {}))
+
+    def check(self, agent: Agent, ledger: Ledger | None, own: set[str], published_key: str | None) -> None:
+        """Raise VerificationError unless a key that the reader trusts vouches for the agent. Then pin it."""
+        pin = self._read(agent.name)
+        if pin:
+            self._check_pin(agent, ledger, pin)
+        trusted = {*own, *self._named, *filter(None, [pin.get("owner")])}
+        if ledger is not None:
+            self._check_root(agent, ledger.root, pin, trusted)
+        elif not any(tenure.supervisor in trusted for tenure in agent.tenures):
+            if trusted or published_key not in [tenure.supervisor for tenure in agent.tenures]:
+                raise VerificationError(
+                    f"{agent.name} is signed by {agent.owner}, whom you have not chosen to trust",
+                    "If you know that key to be right, name it with --supervisor KEY.",
+                )
+            notify(f"Trusting the supervisor {published_key} from now on. Check that key with its owner.")
+        self.pin(agent, ledger, pin=pin)
+
+    def _check_pin(self, agent: Agent, ledger: Ledger | None, pin: Json) -> None:
+        try:
+            if agent.did != pin["did"]:
+                raise VerificationError(f"{agent.name} was {pin['did']} before, and is now {agent.did}")
+            agent.require_heads(_positions(pin["heads"]), "this machine's pin")
+            if pin["root"] and ledger is None:
+                raise VerificationError("the registry's policy and log are missing", path=layout.EVIDENCE)
+            if ledger and ledger.root == pin["root"]:
+                with layout.inside(layout.EVIDENCE):
+                    ledger.policy.chain.require(Position(*pin["policy"]), "this machine's pin")
+                if ledger.log.head.seq < pin["log"]:
+                    raise VerificationError("the log is older than before", path=layout.EVIDENCE)
+        except VerificationError as error:
+            hint = f"Restore the folder. If you changed it on purpose, run `agentspec forget {self._folder}`."
+            raise ForkError(error.message, hint, path=error.path) from None
+
+    def _check_root(self, agent: Agent, root: str, pin: Json, trusted: set[str]) -> None:
+        expected = self._root or pin.get("root")
+        if root == expected:
+            return
+        # A root can void and reassign, so a new one is believed only where it has done neither.
+        is_unaffected = agent.owner in trusted and all(
+            len(agent.counted[key]) == len(history.entries) for key, history in agent.histories.items()
+        )
+        if self._root or (pin and not is_unaffected):
+            raise VerificationError(
+                f"the folder rests on the registry root {root}, which is not the one that you trust",
+                "If you know that root to be right, name it with --trust DID.",
+                path=f"{layout.EVIDENCE}/{layout.CONFIG}",
+            )
+        if not is_unaffected and not pins.read_pins(pins.registry_scope(root), layout.POLICY):
+            notify(f"Trusting the registry root {root} from now on. Check it with a maintainer.")
+
+    def floor(self, agent: Agent) -> dict[str, Position]:
+        """Return how far each chain is known to have left this machine."""
+        floor = _positions(self._read(agent.name).get("published", {}))
+        return floor | {f: max(head, floor.get(f, head)) for f, head in agent.sealed_heads.items()}
+
+    def loosen(self, agent: Agent, ledger: Ledger | None, *, is_new: bool) -> None:
+        """Before files are replaced, keep only what holds both before and after, in case of a crash."""
+        pin = self._read(agent.name)
+        if is_new or pin.get("did") != agent.did:
+            pins.drop_pins(self._scope, agent.name)
+            return
+        for kind in ("heads", "published"):
+            pin[kind] = self._held(agent, _positions(pin[kind]))
+        if ledger is None or ledger.root != pin["root"]:
+            pin["root"] = None
+        pins.write_pins(self._scope, {agent.name: pin})
+
+    @staticmethod
+    def _held(agent: Agent, heads: dict[str, Position]) -> dict[str, Position]:
+        chains = agent.chains
+        return {f: head for f, head in heads.items() if f in chains and chains[f].holds(head)}
+
+    def pin(
+        self,
+        agent: Agent,
+        ledger: Ledger | None,
+        published: dict[str, Position] | None = None,
+        pin: Json | None = None,
+    ) -> None:
+        pin = self._read(agent.name) if pin is None else pin
+        floor = _positions(pin.get("published", {}))
+        floor |= {f: max(head, floor.get(f, head)) for f, head in self._held(agent, published or {}).items()}
+        new = {
+            "did": agent.did,
+            "owner": agent.owner,
+            "heads": {folder: list(head) for folder, head in agent.heads.items()},
+            "published": {folder: list(head) for folder, head in floor.items()},
+            "root": ledger and ledger.root,
+            "policy": ledger and list(ledger.policy.head),
+            "log": ledger and ledger.log.head.seq,
+        }
+        if new != pin:
+            pins.write_pins(self._scope, {agent.name: new})

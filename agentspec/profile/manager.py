@@ -1,0 +1,230 @@
+"""The Python door to a profiles folder."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from agentspec.core.documents import Document
+from agentspec.core.errors import InputError, RefusedError
+from agentspec.core.keys import SigningKey
+from agentspec.manifest.model import Manifest
+from agentspec.profile import recall
+from agentspec.profile.cv import AgentProfile
+from agentspec.profile.drafts import retro_draft
+from agentspec.profile.editor import Editor
+from agentspec.profile.feedback import clean_feedback, clean_label
+from agentspec.profile.models import DEFAULT_CATEGORY, Memory, MemorySource, MemoryStatus
+from agentspec.profile.proposals import read_proposals, remove_proposal, write_proposal
+from agentspec.profile.workspace import LocalAgent, Workspace
+from agentspec.store.keyring import Supervisor, read_public_key
+from agentspec.trust import history
+
+
+@dataclass(frozen=True)
+class RetroResult:
+    """What a retro added. `is_new` is False if exactly this retro was already signed."""
+
+    is_new: bool
+    memories_added: int = 0
+    memories_repeated: int = 0
+    skills_proven: int = 0
+
+
+def profile_of(workspace: Workspace, local: LocalAgent, running: str = "") -> AgentProfile:
+    trusted = [*workspace.named, *sorted(workspace.own_identities())]
+    return AgentProfile(local.agent, local.ledger, trusted, running)
+
+
+class ProfileManager:
+    """Reads and extends the signed profiles in a folder. Every read verifies, or raises VerificationError.
+
+    It signs with the user's own supervisor key, made at first need, or with `supervisor_key`. It trusts that
+    key, the `supervisors` named (DIDs, hex or .pub files), and the registry root `trust` or the pinned one.
+    """
+
+    def __init__(
+        self,
+        profiles_dir: str | Path = "./profiles",
+        supervisor_key: SigningKey | str | None = None,
+        *,
+        supervisors: Iterable[str | Path] = (),
+        trust: str | None = None,
+    ) -> None:
+        if isinstance(supervisor_key, SigningKey):
+            supervisor_key = supervisor_key.reveal()
+        signer = None if supervisor_key is None else Supervisor.from_secret(supervisor_key)
+        named = [supervisors] if isinstance(supervisors, str | Path) else supervisors
+        keys = [read_public_key(str(key)) for key in named]
+        self._workspace = Workspace(profiles_dir, signer, keys, trust and read_public_key(trust))
+
+    def list_profiles(self) -> list[str]:
+        """Return the names of the agents in the folder, without opening them."""
+        return self._workspace.names()
+
+    def find_profile(self, name: str) -> AgentProfile | None:
+        with self._workspace.held():
+            local = self._workspace.read(name)
+        return None if local is None else profile_of(self._workspace, local)
+
+    def load_profile(self, name: str) -> AgentProfile:
+        return profile_of(self._workspace, self._workspace.open(name))
+
+    def create_profile(self, manifest: Manifest) -> AgentProfile:
+        """Seed a profile from a manifest. One that exists keeps its history, and takes a changed manifest."""
+        with self._workspace.edit(manifest.name, create=True) as editor:
+            standing = editor.agent.standing
+            if manifest.agent_hash not in standing.manifests or (
+                manifest.agent_hash != standing.agent_hash and editor.agent.has_say(editor.identity)
+            ):
+                editor.set_manifest(manifest)
+        return profile_of(self._workspace, self._workspace.latest(manifest.name), manifest.agent_hash)
+
+    @contextmanager
+    def _editing(self, profile: AgentProfile) -> Iterator[Editor]:
+        with self._workspace.edit(profile.agent_id) as editor:
+            if profile.did != editor.agent.did:
+                raise RefusedError(
+                    f"this profile is of {profile.did}, but the folder now holds {editor.agent.did}",
+                    "Load the profile again.",
+                )
+            yield editor
+        self._refresh(profile, self._workspace.latest(profile.agent_id))
+
+    def _refresh(self, profile: AgentProfile, local: LocalAgent) -> None:
+        profile._trusted = [*self._workspace.named, *sorted(self._workspace.own_identities())]
+        profile._update(local.agent, local.ledger)
+
+    def _catch_up(self, profile: AgentProfile) -> None:
+        name = profile.agent_id
+        self._refresh(profile, self._workspace.require(self._workspace.current(name), name))
+
+    def process_retro(
+        self, profile: AgentProfile, feedback: Mapping[str, Any] | Document, sprint_id: str, project: str
+    ) -> RetroResult:
+        """Sign one sprint with its memories and skill proofs, as one entry.
+
+        Raises InputError for bad feedback, and RefusedError if the sprint is signed with another result.
+        """
+        labels = clean_label(project, "project"), clean_label(sprint_id, "sprint_id")
+        draft = retro_draft(clean_feedback(feedback), profile.agent_id, profile.agent_hash, *labels)
+        with self._editing(profile) as editor:
+            repeated = sum(memory["id"] in editor.experience.memories for memory in draft["memories"])
+            entry = editor.add_retro(draft)
+        if entry is None:
+            return RetroResult(is_new=False)
+        return RetroResult(True, len(draft["memories"]) - repeated, repeated, len(entry.payload["skills"]))
+
+    def propose_memory(
+        self,
+        profile: AgentProfile,
+        content: str,
+        *,
+        category: str = DEFAULT_CATEGORY,
+        confidence: float = 0.5,
+        tags: Iterable[str] = (),
+        evidence: str | None = None,
+    ) -> Memory:
+        """Put a memory up for review; no key is needed. A known text is returned as it stands."""
+        if not isinstance(content, str):
+            raise InputError("a memory must be text")
+        source = MemorySource(agent_id=profile.agent_id, evidence=evidence or None)
+        labels = [tags] if isinstance(tags, str) else list(tags)
+        memory = Memory(
+            content=content.strip(), category=category, confidence=confidence, source=source, tags=labels
+        )
+        with self._workspace.held():
+            self._catch_up(profile)
+            known = read_proposals(self._workspace, profile.agent_id) | {m.id: m for m in profile.memories}
+            if memory.id not in known:
+                write_proposal(self._workspace, profile.agent_id, memory)
+        return known.get(memory.id, memory)
+
+    def proposals(self, profile: AgentProfile) -> list[Memory]:
+        """Return the unsigned memories, proposed and rejected, oldest first."""
+        signed = {memory.id for memory in profile.memories}
+        with self._workspace.held():
+            return [
+                m for m in read_proposals(self._workspace, profile.agent_id).values() if m.id not in signed
+            ]
+
+    def _proposal(self, profile: AgentProfile, memory_id: str) -> Memory:
+        proposal = read_proposals(self._workspace, profile.agent_id).get(memory_id)
+        if proposal is None:
+            raise InputError(
+                f"{profile.agent_id} has no proposal {memory_id!r}",
+                f"Run `agentspec memory list {profile.agent_id}`. A signed memory can be archived.",
+            )
+        return proposal
+
+    def _signed(self, profile: AgentProfile, editor: Editor) -> dict[str, Memory]:
+        view = AgentProfile(editor.agent, None, [*profile._trusted, editor.identity])
+        return {memory.id: memory for memory in view.memories}
+
+    def _memory(
+        self, profile: AgentProfile, memory_id: str, memories: Mapping[str, Memory] | None = None
+    ) -> Memory:
+        found = ({m.id: m for m in profile.memories} if memories is None else memories).get(memory_id)
+        if found is None:
+            raise InputError(
+                f"{profile.agent_id} has no signed memory {memory_id!r}",
+                f"Run `agentspec memory list {profile.agent_id}`.",
+            )
+        return found
+
+    def approve_memory(self, profile: AgentProfile, memory_id: str) -> Memory:
+        """Sign one proposal."""
+        with self._editing(profile) as editor:
+            if memory_id not in self._signed(profile, editor):
+                record = self._proposal(profile, memory_id).to_record()
+                editor.append(
+                    {"type": history.APPROVED, "agent_hash": profile.agent_hash, "memories": [record]}
+                )
+        with self._workspace.held():
+            if memory_id in read_proposals(self._workspace, profile.agent_id):
+                remove_proposal(self._workspace, profile.agent_id, memory_id)
+        return self._memory(profile, memory_id)
+
+    def reject_memory(self, profile: AgentProfile, memory_id: str, reason: str = "") -> Memory:
+        """Turn a proposal down. It stays unsigned, and proposing its text again changes nothing."""
+        with self._workspace.held():
+            self._workspace.signer()
+            rejected = replace(self._proposal(profile, memory_id), status=MemoryStatus.REJECTED)
+            write_proposal(self._workspace, profile.agent_id, rejected, reason)
+        return rejected
+
+    def _set_status(self, profile: AgentProfile, memory_id: str, status: MemoryStatus, reason: str) -> Memory:
+        with self._editing(profile) as editor:
+            if self._memory(profile, memory_id, self._signed(profile, editor)).status != status:
+                fields = {"memory_id": memory_id, "status": str(status), "reason": reason}
+                editor.append({"type": history.MEMORY_STATUS, **fields})
+        return self._memory(profile, memory_id)
+
+    def archive_memory(self, profile: AgentProfile, memory_id: str, reason: str = "") -> Memory:
+        """Keep a memory out of recall. It stays in the history."""
+        return self._set_status(profile, memory_id, MemoryStatus.ARCHIVED, reason)
+
+    def restore_memory(self, profile: AgentProfile, memory_id: str, reason: str = "") -> Memory:
+        return self._set_status(profile, memory_id, MemoryStatus.VALIDATED, reason)
+
+    def mark_used(self, profile: AgentProfile, memory_ids: Iterable[str] | str) -> None:
+        """Sign that each of these memories was useful once more."""
+        used = [memory_ids] if isinstance(memory_ids, str) else list(dict.fromkeys(memory_ids))
+        with self._editing(profile) as editor:
+            signed = self._signed(profile, editor)
+            if used := [self._memory(profile, memory_id, signed).id for memory_id in used]:
+                editor.append({"type": history.MEMORIES_USED, "memory_ids": used})
+
+    def recall(
+        self,
+        profile: AgentProfile,
+        task: str = "",
+        *,
+        limit: int = recall.DEFAULT_LIMIT,
+        budget: int = recall.DEFAULT_BUDGET,
+    ) -> list[Memory]:
+        """Return the active memories that bear most on `task`, within `budget` characters of prompt."""
+        with self._workspace.held():
+            self._catch_up(profile)
+        return recall.select(profile.memories, task, limit=limit, budget=budget)

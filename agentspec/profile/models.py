@@ -1,0 +1,132 @@
+"""The records of a CV, as copies: changing one changes nothing that is signed."""
+
+import hashlib
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, fields
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from agentspec.core.canonical import Json
+from agentspec.core.clock import now
+
+DEFAULT_CATEGORY = "caloron:professional.domain_knowledge"
+Model = TypeVar("Model")
+
+
+def memory_id(content: str) -> str:
+    return "mem_" + hashlib.sha256(content.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def from_record(model: type[Model], record: Json, **derived: Any) -> Model:
+    """Copy the fields that the model knows. What the fold derived wins over anything in the record."""
+    declared: Any = model
+    return model(**{f.name: deepcopy(record[f.name]) for f in fields(declared) if f.name in record} | derived)
+
+
+class MemoryStatus(StrEnum):
+    PROPOSED = "proposed"
+    VALIDATED = "validated"
+    ARCHIVED = "archived"
+    REJECTED = "rejected"
+
+
+@dataclass(kw_only=True)
+class MemorySource:
+    """Where a memory came from. `other` keeps signed fields that this release does not know."""
+
+    type: str = "agent_self_report"
+    agent_id: str = ""
+    sprint_id: str = ""
+    project: str | None = None
+    evidence: str | None = None
+    other: Json = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, source: Json) -> "MemorySource":
+        known = {f.name for f in fields(cls)} - {"other"}
+        return from_record(cls, source, other={k: deepcopy(v) for k, v in source.items() if k not in known})
+
+    def to_dict(self) -> Json:
+        known = asdict(self)
+        other: Json = known.pop("other")
+        return {name: value for name, value in known.items() if value is not None} | other
+
+
+@dataclass(kw_only=True)
+class Memory:
+    """Something an agent learned. It was reported `sightings` times, and useful `use_count` times."""
+
+    id: str = ""
+    content: str
+    category: str = DEFAULT_CATEGORY
+    confidence: float = 0.5
+    status: MemoryStatus = MemoryStatus.PROPOSED
+    source: MemorySource = field(default_factory=MemorySource)
+    tags: list[str] = field(default_factory=list)
+    use_count: int = 0
+    created_at: str = field(default_factory=now)
+    sightings: int = 1
+    supervisor: str = ""
+
+    def __post_init__(self) -> None:
+        self.id = self.id or memory_id(self.content)
+        given: Any = self.source
+        if isinstance(given, dict):
+            self.source = MemorySource.from_dict(given)
+
+    def to_record(self) -> Json:
+        """Return the fields that are stored."""
+        stored = ("id", "content", "category", "confidence", "source", "created_at", "tags")
+        document = self.to_dict()
+        return {name: document[name] for name in stored}
+
+    def to_dict(self) -> Json:
+        return asdict(self) | {"status": str(self.status), "source": self.source.to_dict()}
+
+
+@dataclass(kw_only=True)
+class SignedEnvelope:
+    """A signature over one memory. `algorithm` is "ed25519", or "hmac-sha256" for the fall-back."""
+
+    memory_id: str
+    signer: str
+    algorithm: str
+    signature: str
+
+
+@dataclass(kw_only=True)
+class PortfolioEntry:
+    """One sprint. `assessment` is "completed", "partial" or "failed"."""
+
+    project: str
+    sprint_id: str
+    role: str
+    assessment: str
+    tasks_completed: int
+    tasks_total: int
+    tests_passing: int
+    avg_clarity: float
+    review_cycles: float
+    time_s: int
+    technologies: list[str]
+    pr_urls: list[str]
+    completed_at: str
+    signature: str
+    supervisor: str
+    sealed: bool
+    imported: bool
+
+
+@dataclass(kw_only=True)
+class SkillProof:
+    """A skill's best proof. `sprints` counts the completed sprints that used it."""
+
+    skill: str
+    level: str
+    evidence_type: str
+    evidence: str
+    sprint_id: str
+    confidence: float
+    signature: str
+    supervisor: str
+    sprints: int

@@ -1,0 +1,170 @@
+"""Move unpublished entries by signing them again: after the published ones, or with changed text."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from agentspec.core.canonical import Json
+from agentspec.core.errors import RefusedError, notify
+from agentspec.feed.entry import CHECKPOINT, ROTATION, Entry, Position
+from agentspec.feed.forks import fork_error
+from agentspec.feed.state import ANNOUNCED
+from agentspec.manifest.model import Manifest
+from agentspec.profile import announcing
+from agentspec.profile.agent import Agent, CapabilityFeed
+from agentspec.profile.editor import Editor
+from agentspec.store.evidence import save_evidence
+from agentspec.store.keyring import Supervisor
+from agentspec.trust import history as types
+from agentspec.trust.chain import Chain
+from agentspec.trust.history import History
+from agentspec.trust.policy import Policy
+
+Signer = Callable[[], Supervisor]
+Floor = Mapping[str, Position]
+# Takes a payload or a facts document. An empty result drops the entry.
+Change = Callable[[Json], Json]
+
+
+def copy_agent(agent: Agent, policy: Policy | None, lengths: Mapping[str, int] | None = None) -> Agent:
+    """Return an agent that can be edited apart, with the chains in `lengths` cut short."""
+    kept = {folder: chain.entries[: (lengths or {}).get(folder)] for folder, chain in agent.chains.items()}
+    histories = [History(h.folder, kept[h.folder]) for h in agent.histories.values() if kept[h.folder]]
+    old = agent.feed
+    feed = CapabilityFeed(old.folder, kept.get(old.folder, []), old.signed_head)
+    feed.rotation_heads, feed.facts = dict(old.rotation_heads), dict(old.facts)
+    copy = Agent(agent.name, histories, feed, policy)
+    copy.local_heads, copy.rendered, copy.facts = dict(agent.local_heads), agent.rendered, agent.facts
+    return copy
+
+
+def merge(local: Agent, published: Agent, signer: Signer, floor: Floor) -> Agent:
+    """Return the published agent, extended by all that only `local` holds. Neither argument changes.
+
+    `floor` is how far each local chain is known to have been published: nothing up to there is ever moved.
+    """
+    editor = Editor(copy_agent(published, published.policy), signer)
+    merged, moved = editor.agent, []
+    merged.local_heads = dict(local.local_heads) if local.did == merged.did else {}
+    for folder, mine in local.chains.items():
+        theirs = merged.chains.get(folder, Chain(folder))
+        shared = mine.shared_length(theirs)
+        if shared == len(mine.entries):
+            continue
+        if shared == len(theirs.entries) and local.did == merged.did:
+            _adopt(merged, mine)
+            continue
+        is_published = folder in floor and floor[folder].seq >= shared
+        if is_published or (isinstance(mine, History) and mine.supervisor != signer().identity):
+            raise _fork(local, merged, mine, theirs, shared)
+        moved.append((mine, shared))
+    merged.derive()
+    for mine, shared in moved:
+        replay(editor, local, mine, mine.entries[shared:])
+    return merged
+
+
+def rewrite(agent: Agent, signer: Signer, floor: Floor, change: Change) -> Agent:
+    """Return the agent with `change` applied above `floor`, in one's own history and the capability feed."""
+    cuts = {}
+    for folder, chain in agent.chains.items():
+        for entry in chain.entries[floor[folder].seq + 1 if folder in floor else 0 :]:
+            documents = [entry.payload, *announced_facts(agent, chain, entry)]
+            if any(change(document) != document for document in documents):
+                if not isinstance(chain, History) or chain.supervisor == signer().identity:
+                    cuts[folder] = entry.seq
+                break
+    if not cuts:
+        return agent
+    editor = Editor(copy_agent(agent, agent.policy, cuts), signer)
+    for folder, seq in cuts.items():
+        replay(editor, agent, agent.chains[folder], agent.chains[folder].entries[seq:], change)
+    if any(folder != agent.feed.folder for folder in cuts):
+        editor.sign_local_head()
+    return editor.agent
+
+
+def announced_facts(agent: Agent, chain: Chain, entry: Entry) -> list[Json]:
+    is_announcement = chain is agent.feed and entry.type == ANNOUNCED
+    return [agent.feed.facts[entry.payload["facts_hash"]]] if is_announcement else []
+
+
+def _adopt(merged: Agent, chain: Chain) -> None:
+    if isinstance(chain, History):
+        merged.histories[chain.supervisor] = History(chain.folder, chain.entries)
+    elif isinstance(chain, CapabilityFeed):
+        merged.feed.entries, merged.feed.signed_head = list(chain.entries), chain.signed_head
+        merged.feed.rotation_heads |= chain.rotation_heads
+        merged.feed.facts |= chain.facts
+
+
+def _fork(local: Agent, merged: Agent, mine: Chain, theirs: Chain, seq: int) -> Exception:
+    if local.did != merged.did:
+        return RefusedError(
+            f"the registry's {local.name} is {merged.did}, but this folder's is {local.did}",
+            "They are different agents. Use another name, or another --profiles folder.",
+        )
+    error = fork_error(
+        f"entry {seq} of {local.name}'s {mine.folder} differs between this folder and the registry, "
+        "and this folder's has already been handed out",
+        mine.entries[seq].document,
+        theirs.entries[seq].document,
+        f"If the registry's is the right one, `agentspec pull {local.name} --discard` drops the local one.",
+    )
+    return save_evidence(error)
+
+
+def replay(
+    editor: Editor,
+    source: Agent,
+    chain: Chain,
+    entries: Sequence[Entry],
+    change: Change = lambda document: document,
+) -> None:
+    """Sign `entries` of a chain of `source` again at the end of the editor's, without repeats."""
+    present = editor.agent.chains.get(chain.folder, Chain(chain.folder)).entries
+    # An entry keeps its time when it moves, so one that an interrupted push has moved is known again.
+    already_moved = {(entry.type, entry.issued_at) for entry in present}
+    for entry in entries:
+        if (entry.type, entry.issued_at) in already_moved:
+            continue
+        try:
+            if isinstance(chain, History):
+                if payload := change(entry.payload):
+                    _replay_history_entry(editor, payload, entry.issued_at)
+            else:
+                _replay_feed_entry(editor, source, entry, change)
+        except RefusedError as error:
+            raise RefusedError(
+                f"unpublished entry {entry.seq} of {source.name} cannot be signed again: {error.message}",
+                f"Copy what you need from `agentspec log {source.name} --json`. Then "
+                f"`agentspec pull {source.name} --discard` drops the unpublished entries.",
+            ) from error
+
+
+def _replay_history_entry(editor: Editor, payload: Json, at: str) -> None:
+    kind, standing = payload["type"], editor.agent.standing
+    if kind == types.RETRO:
+        editor.add_retro(payload, at)
+    elif kind == types.MANIFEST:
+        if payload["agent_hash"] not in standing.manifests:
+            editor.set_manifest(Manifest(payload["manifest"]), at)
+    elif kind == types.RELEASED and payload["version"] in standing.releases:
+        if standing.releases[payload["version"]] != payload["agent_hash"]:
+            notify(f"Version {payload['version']} was released meanwhile, so your release of it is dropped.")
+    elif kind == types.IMPORTED and any(e.payload == payload for e in editor.experience.imports):
+        return
+    elif kind not in (types.OPENED, ROTATION):
+        editor.append(payload, at)
+
+
+def _replay_feed_entry(editor: Editor, source: Agent, entry: Entry, change: Change) -> None:
+    if entry.type == CHECKPOINT or entry.seq in source.capabilities.void:
+        if editor.agent.feed.entries and editor.agent.feed.entries[-1].type != CHECKPOINT:
+            announcing.checkpoint(editor)
+        return
+    payload, facts = change(entry.payload), None
+    if entry.type == ANNOUNCED:
+        facts = change(source.feed.facts[entry.payload["facts_hash"]])
+        facts = facts | {"id": editor.agent.did} if facts["id"] == source.did else facts
+    elif entry.type == ROTATION:
+        payload = payload | {"effective_from_seq": len(editor.agent.feed.entries) + 1}
+    announcing.append_to_feed(editor, payload, facts, entry.issued_at)

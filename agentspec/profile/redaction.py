@@ -1,0 +1,101 @@
+"""Find secrets in entries that are about to be published, and take them out while that is still possible."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agentspec.core.canonical import Json
+from agentspec.core.errors import RefusedError
+from agentspec.core.schemas import field_name
+from agentspec.core.secrets import find_secrets, without_secrets
+from agentspec.feed.entry import Entry
+from agentspec.manifest.model import hash_manifest
+from agentspec.profile.agent import Agent
+from agentspec.profile.models import memory_id
+from agentspec.profile.rechain import announced_facts, rewrite
+from agentspec.profile.workspace import LocalAgent, Workspace
+from agentspec.trust import history
+from agentspec.trust.chain import Chain
+
+REDACTED = "[redacted]"
+_NOT_PROSE = frozenset(
+    {"type", "id", "signature", "envelope", "claim", "succession", "agent", "supervisor", "cites", "to"}
+    | {"agent_hash", "facts_hash", "agent_key", "last_good", "memory_id", "memory_ids", "created_at"}
+    | {"completed_at", "assessment", "level", "status", "evidence_type"}
+)
+
+
+def refuse_secrets(agent: Agent, entries: Sequence[tuple[Chain, Entry]]) -> None:
+    """Raise RefusedError, saying where and of what kind, if any entry seems to hold a secret."""
+    found = [
+        f"{finding.kind} in {chain.path(entry.seq)}, at {field_name(finding.location)}"
+        for chain, entry in entries
+        for document in (entry.payload, *announced_facts(agent, chain, entry))
+        for finding in find_secrets(document)
+    ]
+    if found:
+        raise RefusedError(
+            "\n".join(
+                [f"{agent.name} holds what looks like a secret, and published text stays:", *found[:10]]
+            ),
+            f"Take it out of the manifest, run `agentspec redact {agent.name}` for entries already signed, "
+            "and push again. If it is no secret, add --allow-secrets.",
+        )
+
+
+class Redaction:
+    """Removes secrets and the given texts from payloads, and follows the hashes that this moves."""
+
+    def __init__(self, texts: Sequence[str] = ()) -> None:
+        self._texts = [text for text in texts if text]
+        self._renamed: dict[str, str] = {}
+
+    def __call__(self, document: Json) -> Json:
+        secret_places = {finding.location for finding in find_secrets(document)}
+        clean: Json = self._clean(document, (), secret_places)
+        if clean.get("type") == history.RELEASED and clean["agent_hash"] != document["agent_hash"]:
+            return {}  # the next push releases the corrected manifest
+        if clean.get("type") == history.MANIFEST:
+            clean["agent_hash"] = self._renamed[document["agent_hash"]] = hash_manifest(clean["manifest"])
+        if clean.get("type") in (history.MANIFEST, history.RETRO, history.APPROVED):
+            for before, after in zip(document["memories"], clean["memories"], strict=True):
+                self._renamed[before["id"]] = memory_id(after["content"])
+        return clean
+
+    def _clean(self, value: Any, place: tuple[str | int, ...], secret_places: set[Any]) -> Any:
+        if isinstance(value, dict):
+            return {without_secrets(k): self._clean(v, (*place, k), secret_places) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self._clean(item, (*place, index), secret_places) for index, item in enumerate(value)]
+        if not isinstance(value, str):
+            return value
+        if place[0] != "manifest" and _NOT_PROSE.intersection(place):
+            return self._renamed.get(value, value)
+        clean = without_secrets(value)
+        if clean == value and place in secret_places:
+            return REDACTED
+        for text in self._texts:
+            clean = clean.replace(text, REDACTED)
+        return clean
+
+
+def _count_affected(agent: Agent, texts: Sequence[str]) -> int:
+    return sum(
+        any(
+            Redaction(texts)(document) != document
+            for document in (e.payload, *announced_facts(agent, chain, e))
+        )
+        for chain in agent.chains.values()
+        for e in chain.entries
+    )
+
+
+def redact_agent(workspace: Workspace, name: str, texts: Sequence[str] = ()) -> tuple[int, int]:
+    """Rewrite one's own unpublished entries. Returns how many held such text, and how many still do."""
+    with workspace.held():
+        local = workspace.require(workspace.read(name), name)
+        floor = workspace.trust.floor(local.agent)
+        clean = rewrite(local.agent, workspace.signer, floor, Redaction(texts))
+        if clean is not local.agent:
+            workspace.store(LocalAgent(clean, local.ledger))
+    remaining = _count_affected(clean, texts)
+    return _count_affected(local.agent, texts) - remaining, remaining

@@ -1,0 +1,76 @@
+"""Commits on top of a verified tip, published together or computed again if the tip has moved."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+
+from agentspec.core.errors import UnavailableError, VerificationError
+from agentspec.registry import pinning
+from agentspec.registry.describe import subject
+from agentspec.registry.view import View, open_view
+from agentspec.store.git_tree import GitTree
+from agentspec.store.remote import Connection
+
+_PATIENCE_SECONDS = 300
+T = TypeVar("T")
+
+
+class Change:
+    """`tip` and `ledger` follow the commits made so far. `skipped` lists agents too faulty to seal."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.tip, self.ledger = view.tree.commit, view.ledger
+        self.subjects: list[str] = []
+        self.skipped: list[VerificationError] = []
+        self.is_sealed = False
+
+    @property
+    def tree(self) -> GitTree:
+        return self.view.connection.repository.tree(self.tip)
+
+    def commit(self, files: Mapping[str, bytes | None], words: str) -> None:
+        self.subjects.append(subject(words))
+        self.tip = self.view.connection.repository.commit(self.tip, files, self.subjects[-1])
+
+    def publish(self) -> bool:
+        """Move main, or return False if someone else moved it first."""
+        connection = self.view.connection
+        if self.subjects:
+            if not connection.publish(self.tip, self.view.tree.commit):
+                return False
+            if connection.is_published(self.tip):
+                pinning.pin_ledger(self.ledger)
+        return True
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "commit": self.tip,
+            "commits": self.subjects,
+            "sealed": self.is_sealed,
+            "log_seq": self.ledger.log.head.seq,
+            "skipped": [problem.to_dict() for problem in self.skipped],
+        }
+
+
+def attempts() -> Iterator[int]:
+    """Count tries, waiting a random and growing while between them. Raises UnavailableError at last."""
+    deadline, attempt = time.monotonic() + _PATIENCE_SECONDS, 0
+    while attempt < 10 or time.monotonic() < deadline:
+        yield attempt
+        attempt += 1
+        time.sleep(random.uniform(0, min(2, 0.05 * attempt**2)))
+    raise UnavailableError("others keep moving the registry's main first", "Nothing is lost. Run this again.")
+
+
+def change_registry(
+    connection: Connection, trust: str | None, build: Callable[[Change], object], *, dry_run: bool = False
+) -> Change:
+    """Let `build` commit on the verified tip, and publish that. It is called again after a lost race."""
+    for _ in attempts():
+        change = Change(open_view(connection, trust))
+        build(change)
+        if dry_run or change.publish():
+            break
+    return change

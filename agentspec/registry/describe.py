@@ -1,0 +1,67 @@
+"""Entries in a person's words, for commit subjects and `agentspec log`."""
+
+import re
+from collections import defaultdict
+
+from agentspec.feed.entry import Entry
+
+_WORDING = {
+    "profile/opened": "open a history",
+    "profile/manifest": "manifest {manifest_version}",
+    "profile/released": "release {version}",
+    "profile/yanked": "yank {version}",
+    "profile/endpoint": "endpoint {endpoint}",
+    "profile/deregistered": "deregister",
+    "profile/relisted": "list again",
+    "profile/retro": "{sprint_id} of {project}, {assessment}",
+    "profile/memories-approved": "approve memories",
+    "profile/memory-status": "mark {memory_id} {status}",
+    "profile/memories-used": "count the use of memories",
+    "profile/competence": "observed competence",
+    "profile/imported": "import from {tool}",
+    "profile/transfer-offered": "offer to {to}",
+    "profile/ownership-accepted": "accept ownership",
+    "profile/agent-key-replaced": "replace the agent's key",
+    "agent/capability-announced": "announce {capability}",
+    "agent/capability-withdrawn": "withdraw {capability}",
+    "feed/state-checkpoint": "checkpoint",
+    "feed/key-rotation": "rotate the key",
+    "registry/agent-registered": "register {agent_id}",
+    "registry/agent-updated": "update {agent_id}",
+    "registry/agent-deregistered": "deregister {agent_id}",
+    "agentspec/policy-head": "commit to policy entry {seq}",
+    "agentspec/name-bound": "bind the name {name}",
+    "agentspec/names-checkpoint": "commit to the bound names",
+    "policy/created": "create the registry {name}",
+    "policy/supervisor-admitted": "admit {handle}",
+    "policy/supervisor-revoked": "revoke {supervisor}",
+    "policy/log-key-replaced": "replace the log key",
+    "policy/root-recovered": "recover the root",
+    "policy/agent-reassigned": "reassign {name} to {owner}",
+    "policy/agent-deregistered": "deregister {name}",
+    "policy/source-added": "subscribe to {source}",
+    "policy/source-removed": "unsubscribe from {source}",
+    "policy/incident": "record an incident",
+}
+_SUBJECT_LENGTH = 100
+
+
+def describe(entry: Entry, names: dict[str, str] | None = None) -> str:
+    """`names` gives the agent or handle to show in place of a DID."""
+    payload = entry.payload
+    fields = payload | (payload["portfolio"] if entry.type == "profile/retro" else {})
+    if entry.type == "profile/manifest":
+        fields["manifest_version"] = payload["manifest"].get("version", "0.1.0")
+    words = {
+        key: (names or {}).get(value, value) if isinstance(value, str) else value
+        for key, value in fields.items()
+    }
+    wording = _WORDING.get(entry.type)
+    return entry.type if wording is None else wording.format_map(defaultdict(str, words))
+
+
+def subject(text: str) -> str:
+    """Make one plain line, in which users' text cannot skip CI, close an issue or mention anyone."""
+    line = re.sub(r"[^\w .,:;'()/+-]+", " ", text).replace("://", ": ").replace("GH-", "GH ")
+    line = " ".join(line.split())
+    return line if len(line) <= _SUBJECT_LENGTH else line[: _SUBJECT_LENGTH - 3] + "..."

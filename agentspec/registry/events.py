@@ -1,0 +1,73 @@
+"""Verified chains as rows for people to read, oldest first."""
+
+from heapq import merge
+
+from agentspec.core.canonical import Json
+from agentspec.core.errors import VerificationError
+from agentspec.feed.entry import Entry
+from agentspec.profile.agent import Agent
+from agentspec.registry.describe import describe
+from agentspec.registry.view import View
+from agentspec.store import layout
+from agentspec.store.ledger import log_entries
+from agentspec.trust.history import History
+from agentspec.trust.policy import Policy
+
+
+def _event(entry: Entry, chain: str, by: str, status: str, names: dict[str, str]) -> Json:
+    return {
+        "chain": chain,
+        "seq": entry.seq,
+        "issued_at": entry.issued_at,
+        "by": by,
+        "type": entry.type,
+        "summary": describe(entry, names),
+        "status": status,
+        "entry_hash": entry.entry_hash,
+        "payload": entry.payload,
+    }
+
+
+def agent_events(agent: Agent) -> list[Json]:
+    """Each chain keeps its own order. Between chains the signers' clocks decide, and prove nothing."""
+    names, chains = agent.policy.handles if agent.policy else {}, []
+    for folder, chain in agent.chains.items():
+        by = (
+            names.get(chain.supervisor, f"...{chain.supervisor[-8:]}")
+            if isinstance(chain, History)
+            else "agent"
+        )
+        statuses = (
+            "void"
+            if not agent.counts(chain, e)
+            else "sealed"
+            if agent.is_sealed(folder, e.seq)
+            else "not sealed"
+            for e in chain.entries
+        )
+        chains.append([_event(e, folder, by, s, names) for e, s in zip(chain.entries, statuses, strict=True)])
+    return list(merge(*chains, key=lambda event: event["issued_at"]))
+
+
+def policy_events(policy: Policy) -> list[Json]:
+    names = policy.handles
+    return [
+        _event(e, layout.POLICY, "root", "void" * (e.seq in policy.void), names) for e in policy.chain.entries
+    ]
+
+
+def log_events(view: View, limit: int) -> list[Json]:
+    log, takeovers = view.ledger.log, view.ledger.policy.log_takeovers
+    entries = list(log_entries(view.tree, max(0, log.head.seq + 1 - limit), log.head.seq))
+    if entries[-1].position != log.head:
+        raise VerificationError("the log's entries do not link up", path=layout.LOG)
+    events, cutoff = [], log.head.seq
+    for entry in reversed(entries):
+        events.append(_event(entry, layout.LOG, "log key", "void" * (entry.seq > cutoff), log.name_of))
+        cutoff = min(cutoff, entry.seq)
+        earlier = entries[entry.seq - entries[0].seq - 1]
+        if entry is not entries[0] and earlier.signer != entry.signer:
+            cutoff = min(
+                [cutoff, *(t.last_good_seq for t in takeovers if t.key == entry.signer and not t.void)]
+            )
+    return events[::-1]

@@ -1,0 +1,182 @@
+"""Verify a registry: its tip, and every commit or only those since a base."""
+
+import os
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentspec.core import limits
+from agentspec.core.canonical import sha256
+from agentspec.core.errors import VerificationError
+from agentspec.registry import pinning
+from agentspec.registry.checks import Checks, Task, run_tasks
+from agentspec.registry.folders import affected_agents, agent_name, claimed_did, list_agents
+from agentspec.registry.report import Report
+from agentspec.store import layout
+from agentspec.store.chains import ENTRY_FILE
+from agentspec.store.commits import count_commits
+from agentspec.store.folder import FolderTree
+from agentspec.store.git_tree import GitTree
+from agentspec.store.ledger import Ledger, log_entries, read_config, read_ledger, read_policy
+from agentspec.store.repository import Repository
+from agentspec.store.tree import Tree
+from agentspec.trust import policy as orders
+from agentspec.trust.chain import entry_path
+
+_AGENTS_PER_TASK = 4
+_COMMITS_PER_TASK = 25_000
+_WORTH_PROCESSES = 500  # commits, or ten for each agent
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How to verify. `shard` is (i, n), with i counted from 0. `jobs` of None decides by the size."""
+
+    supervisor: str | None = None
+    jobs: int | None = None
+    shard: tuple[int, int] = (0, 1)
+    checks_pins: bool = False
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+
+@dataclass
+class _Plan:
+    ledger: Ledger
+    names: set[str]
+    reads_whole_log: bool
+    new_paths: frozenset[str] = frozenset()
+
+
+def verify_tip(
+    source: Repository | Path, tip: str, root: str, base: str | None = None, scope: Scope | None = None
+) -> tuple[Report, Ledger | None]:
+    """Verify a commit, or a plain folder. Returns the ledger too, if the policy and the log's end hold."""
+    scope = scope or Scope()
+    tree: Tree = FolderTree(source) if isinstance(source, Path) else source.tree(tip)
+    report = Report(root=root, commit=tip or None)
+    try:
+        _check_top(tree, report)
+        if base is not None and isinstance(source, Repository):
+            plan = _plan_since(source.tree(tip), source.tree(base), root, report)
+        else:
+            plan = _plan_whole(tree, read_ledger(tree, root), report)
+        if scope.checks_pins:
+            pinning.check_ledger_pins(tree, plan.ledger)
+    except VerificationError as error:
+        report.problems.append(error)
+        return report, None
+    ledger, (index, shards) = plan.ledger, scope.shard
+    report.signatures += len(ledger.policy.chain.entries) + len(ledger.log.recent) + 1
+    _check_listing(tree, plan, report)
+
+    names = sorted(name for name in plan.names if zlib.crc32(name.encode()) % shards == index)
+    tasks: list[Task] = [("whole_log",)] if plan.reads_whole_log and index == 0 else []
+    if isinstance(source, Repository):
+        total = 0 if tip == base else count_commits(source, tip, base)
+        report.commits = total * (index + 1) // shards - total * index // shards
+        report.history_audited = not source.is_shallow
+        parts = -(-report.commits // _COMMITS_PER_TASK)
+        tasks += [("commits", (index * parts + part, shards * parts)) for part in range(parts)]
+    tasks += [("agents", names[at : at + _AGENTS_PER_TASK]) for at in range(0, len(names), _AGENTS_PER_TASK)]
+    pinned = {}
+    if scope.checks_pins and names:
+        pinned = pinning.read_agent_pins(ledger, *(names if len(names) < 100 else ()))
+    checks = Checks(source, tip, base, ledger, scope.supervisor, pinned, plan.new_paths)
+    is_large = max(report.commits, 10 * len(names)) >= _WORTH_PROCESSES
+    run_tasks(checks, tasks, scope.jobs or (_processors() if is_large else 1), report, scope.progress)
+    report.problems = list({(p.path, p.message): p for p in report.problems}.values())
+    return report, ledger
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _check_top(tree: Tree, report: Report) -> None:
+    """Refuse anything that a file system without case could take for one of the data folders."""
+    expected = {layout.CONFIG: layout.CONFIG} | {folder: f"{folder}/" for folder in layout.DATA_FOLDERS}
+    for name in tree.names(""):
+        if expected.get(name.rstrip("/. ").casefold(), name) != name:
+            report.problems.append(layout.unexplained(name.rstrip("/")))
+
+
+def _plan_whole(tree: Tree, ledger: Ledger, report: Report) -> _Plan:
+    for name in tree.names(layout.SOURCES):
+        report.problems.append(layout.unexplained(f"{layout.SOURCES}/{name.rstrip('/')}"))
+    return _Plan(ledger, {*list_agents(tree, report.problems), *ledger.log.names}, reads_whole_log=True)
+
+
+def _plan_since(tree: GitTree, base: GitTree, root: str, report: Report) -> _Plan:
+    if read_config(base)["root"] != root:
+        raise VerificationError(f"the base's root is not {root}", path=layout.CONFIG)
+    changed = [path for path in tree.changed(base) if layout.is_data(path)]
+    try:
+        before: Ledger | None = read_ledger(base, root)
+    except VerificationError:
+        before = None  # a repair starts from a broken base, and is checked in full
+    policy = read_policy(tree, root)
+    if before:
+        policy.chain.require(before.policy.head, "the base")
+    _check_survival(base, changed, policy.incidents, report)
+    new_orders = {e.type for e in policy.chain.entries[before.policy.head.seq + 1 if before else 0 :]}
+    if before is None or new_orders & {orders.ROOT_RECOVERED, orders.LOG_KEY_REPLACED, orders.INCIDENT}:
+        return _plan_whole(tree, read_ledger(tree, root), report)
+    ledger = read_ledger(tree, root, since=base) if changed else before
+    affected = affected_agents(tree, policy, before.policy.head.seq)
+    plan = _Plan(ledger, set(affected), reads_whole_log=False)
+    plan.new_paths = frozenset(path for path in changed if agent_name(path) not in affected)
+    logged = log_entries(tree, before.log.head.seq + 1, ledger.log.head.seq)
+    dids = {str(entry.payload.get("agent_id")) for entry in logged}
+    plan.names |= {ledger.log.name_of[did] for did in dids if did in ledger.log.name_of}
+    for path in changed:
+        if (name := agent_name(path)) and path != layout.agent_folder(name):
+            plan.names.add(name)
+        elif tree.identity(path) and not _is_ledger_file(path, ledger):
+            report.problems.append(layout.unexplained(path))
+    return plan
+
+
+def _is_ledger_file(path: str, ledger: Ledger) -> bool:
+    if (match := ENTRY_FILE.fullmatch(path)) and path == entry_path(layout.LOG, int(match["seq"])):
+        return int(match["seq"]) <= ledger.log.head.seq
+    own = (layout.CONFIG, layout.LOG_HEAD, layout.LOG_SNAPSHOT, layout.LOG_NAMES)
+    return path in own or path.startswith(f"{layout.POLICY}/")
+
+
+def _check_survival(
+    base: GitTree, changed: list[str], incidents: set[tuple[str, str | None]], report: Report
+) -> None:
+    forgiven_paths = {path for path, _ in incidents}
+    for path in changed:
+        if ENTRY_FILE.fullmatch(path) and base.identity(path):
+            try:
+                content = base.read(path, limits.SNAPSHOT_BYTES) if path in forgiven_paths else None
+            except VerificationError:
+                continue  # a link or a giant was no entry
+            if content is None or (path, sha256(content)) not in incidents:
+                report.problems.append(
+                    VerificationError(
+                        f"this entry of the base {base.commit[:12]} was changed or removed",
+                        "Entries are never undone. If the branch is merely behind, merge main into it, or "
+                        "run `agentspec push --branch` again.",
+                        path=path,
+                    )
+                )
+
+
+def _check_listing(tree: Tree, plan: _Plan, report: Report) -> None:
+    """The log lists only agents that it has named, and no two folders are one agent's."""
+    log = plan.ledger.log
+    for did in sorted(log.agents.keys() - log.name_of.keys()):
+        message = f"the log lists {did}, which is neither an agent nor a source of this registry"
+        report.problems.append(VerificationError(message, path=layout.LOG))
+    if plan.names <= log.names.keys():
+        return
+    claims = {name: claimed_did(tree, name) for name in list_agents(tree) if name not in log.names}
+    claimants = Counter(claims.values())
+    for name, claim in claims.items():
+        if claim in log.name_of or (claim and claimants[claim] > 1):
+            message = f"{claim} has two names: an agent keeps one for ever"
+            report.problems.append(VerificationError(message, path=layout.agent_folder(name)))

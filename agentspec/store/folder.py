@@ -1,0 +1,173 @@
+"""A plain folder: read as a tree, locked as a whole, and changed all at once."""
+
+import json
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agentspec.core import limits
+from agentspec.core.errors import VerificationError
+from agentspec.core.keys import fingerprint
+from agentspec.store.files import (
+    TEMPORARY_PREFIX,
+    disk_errors,
+    locked,
+    private_folder,
+    sync_folder,
+    write_file,
+)
+
+_JOURNAL = ".journal"
+_DEEPEST = 16
+# Left by file managers and by our own interrupted writes. They are never read or published.
+_LITTER = (TEMPORARY_PREFIX, ".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+class FolderTree:
+    """The `Tree` of a folder on disk."""
+
+    def __init__(self, top: Path) -> None:
+        self.top = top
+
+    def _mode(self, path: str) -> int:
+        """Return 0 for what is not there. No part of the path may be a link."""
+        here, mode = str(self.top), stat.S_IFDIR
+        for part in filter(None, path.split("/")):
+            here = os.path.join(here, part)
+            with disk_errors(Path(here)):
+                try:
+                    mode = os.lstat(here).st_mode
+                except (FileNotFoundError, NotADirectoryError):
+                    return 0
+            if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+                raise VerificationError("a link or special file is not allowed here", path=path)
+        return mode
+
+    def _bytes(self, path: str, limit: int) -> bytes:
+        with disk_errors(self.top / path), open(os.path.join(self.top, path), "rb") as file:
+            if os.fstat(file.fileno()).st_size > limit:
+                raise VerificationError(f"the file is larger than the limit of {limit} bytes", path=path)
+            return file.read()
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        with disk_errors(self.top / folder), os.scandir(self.top / folder) as found:
+            return [entry for entry in found if not entry.name.startswith(_LITTER)]
+
+    def read(self, path: str, limit: int = limits.ENTRY_BYTES) -> bytes | None:
+        return self._bytes(path, limit) if stat.S_ISREG(self._mode(path)) else None
+
+    def names(self, folder: str) -> list[str]:
+        if not stat.S_ISDIR(self._mode(folder)):
+            return []
+        return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in self._entries(folder))
+
+    def files(self, folder: str, limit: int = limits.ENTRY_BYTES) -> dict[str, bytes]:
+        files = {}
+        prefix = f"{folder}/" if folder else ""
+        waiting = [""] if stat.S_ISDIR(self._mode(folder)) else []
+        while waiting:
+            here = waiting.pop()
+            for entry in self._entries(prefix + here):
+                path = here + entry.name
+                if entry.is_file(follow_symlinks=False):
+                    files[path] = self._bytes(prefix + path, limit)
+                elif entry.is_dir(follow_symlinks=False) and path.count("/") < _DEEPEST:
+                    waiting.append(path + "/")
+                else:
+                    raise VerificationError("a link or special file is not allowed here", path=prefix + path)
+        return files
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        pass
+
+
+class MemoryTree:
+    """The `Tree` of files that are already in memory."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = files
+
+    def read(self, path: str, limit: int = 0) -> bytes | None:
+        return self._files.get(path)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted({"".join(path.partition("/")[:2]) for path in self.files(folder)})
+
+    def files(self, folder: str, limit: int = 0) -> dict[str, bytes]:
+        prefix = f"{folder}/" if folder else ""
+        return {path[len(prefix) :]: data for path, data in self._files.items() if path.startswith(prefix)}
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        pass
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    if os.name != "posix":
+        with locked(private_folder("locks") / fingerprint(str(folder.resolve()))):
+            yield
+        return
+    import fcntl
+
+    # Locking the folder itself leaves no file behind, and works where the folder is read-only.
+    with disk_errors(folder):
+        descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Lock a folder, and finish a change that was cut off. It is not re-entrant."""
+    with _lock(folder):
+        journal = FolderTree(folder).read(_JOURNAL, 4 * limits.SNAPSHOT_BYTES)
+        if journal is not None:
+            _apply(folder, _read_journal(folder, journal))
+        yield
+
+
+def _read_journal(folder: Path, journal: bytes) -> dict[str, bytes | None]:
+    try:
+        return {path: text if text is None else text.encode() for path, text in json.loads(journal).items()}
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise VerificationError("the journal cannot be read", "Delete it.", path=folder / _JOURNAL) from error
+
+
+def change_folder(folder: Path, changes: Mapping[str, bytes | None]) -> None:
+    """Write and delete text files in a held folder: after a crash, the next holder finishes the change."""
+    if changes:
+        texts = {path: data if data is None else data.decode() for path, data in changes.items()}
+        write_file(folder / _JOURNAL, json.dumps(texts).encode())
+        _apply(folder, changes)
+
+
+def _apply(folder: Path, changes: Mapping[str, bytes | None]) -> None:
+    tree = FolderTree(folder)
+    for path, data in changes.items():
+        if any(not part or part.startswith(".") or "\\" in part or ":" in part for part in path.split("/")):
+            raise VerificationError(
+                "the journal leads out of its folder", "Delete it.", path=folder / _JOURNAL
+            )
+        if tree.read(path, limits.SNAPSHOT_BYTES) == data:
+            continue
+        if data is None:
+            remove_file(folder, path)
+        else:
+            write_file(folder / path, data)
+    remove_file(folder, _JOURNAL)
+
+
+def remove_file(top: Path, path: str) -> None:
+    """Remove a file, and the folders below `top` that this leaves empty."""
+    target = top / path
+    with disk_errors(target):
+        target.unlink(missing_ok=True)
+        sync_folder(target.parent)
+    with suppress(OSError):
+        while (target := target.parent) != top:
+            target.rmdir()

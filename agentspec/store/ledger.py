@@ -1,0 +1,224 @@
+"""Read and verify a registry's root, policy and log: all that is needed to judge any one agent."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agentspec.core import limits
+from agentspec.core.canonical import Json, digest, parse_stored, stored
+from agentspec.core.errors import InputError, VerificationError
+from agentspec.core.schemas import require_valid
+from agentspec.feed.authority import Authority
+from agentspec.feed.entry import CHECKPOINT, Entry, Position, check_entry, check_head, check_link, signer_of
+from agentspec.store import layout
+from agentspec.store.chains import (
+    Files,
+    below,
+    checked,
+    entry_files,
+    missing_entry,
+    require_none_left,
+    take_chain,
+)
+from agentspec.store.tree import Tree
+from agentspec.trust.chain import BUCKET, entry_path
+from agentspec.trust.log import Log
+from agentspec.trust.policy import Policy, fold_policy
+
+FORMAT = 1
+
+
+@dataclass
+class Ledger:
+    """A verified policy and log. `signed_head` is the log key's word on where the log ends."""
+
+    policy: Policy
+    log: Log
+    signed_head: Json
+
+    @property
+    def root(self) -> str:
+        return self.policy.root
+
+    def files(self) -> Files:
+        """Return the files from which `read_ledger` gives this ledger again."""
+        return {
+            layout.CONFIG: config_file(self.policy.name, self.root),
+            **entry_files(layout.POLICY, self.policy.chain.entries),
+            **entry_files(layout.LOG, self.log.recent),
+            **snapshot_files(self.log),
+            layout.LOG_HEAD: stored(self.signed_head),
+        }
+
+
+def config_file(name: str, root: str) -> bytes:
+    return f"format: {FORMAT}\nname: {json.dumps(name)}\nroot: {root}\n".encode()
+
+
+def snapshot_files(log: Log) -> Files:
+    if log.snapshot is None:
+        return {}
+    return {layout.LOG_SNAPSHOT: stored(log.snapshot), layout.LOG_NAMES: stored(log.names_snapshot)}
+
+
+def read_config(tree: Tree) -> Json:
+    """Return what registry.yaml claims. Nothing vouches for it yet."""
+    from agentspec.core.documents import parse_document
+    from agentspec.core.text import decode_text
+
+    data = tree.read(layout.CONFIG, limits.USER_FILE_BYTES)
+    try:
+        if data is None:
+            raise VerificationError(
+                "the file is missing", "Check the address, or run `agentspec registry init`."
+            )
+        config = parse_document(decode_text(data)).value
+        if isinstance(config, dict) and isinstance(config.get("format"), int) and config["format"] > FORMAT:
+            raise VerificationError(f"the registry has format {config['format']}", "Upgrade agentspec.")
+        require_valid("registry", config)
+    except (InputError, VerificationError) as error:
+        hint = error.hint if isinstance(error, VerificationError) else ""
+        raise VerificationError(error.message, hint, path=layout.CONFIG, line=error.line) from error
+    return dict(config)
+
+
+def read_policy(tree: Tree, root: str) -> Policy:
+    config = read_config(tree)
+    if config["root"] != root:
+        raise VerificationError(
+            f"the registry's root is {config['root']}, but the trusted root is {root}",
+            "If it was replaced on purpose, confirm the new root with a maintainer and name it with --trust.",
+            path=layout.CONFIG,
+        )
+    files = below(layout.POLICY, tree.files(layout.POLICY))
+    chain = take_chain(files, layout.POLICY)
+    require_none_left(files)
+    policy = fold_policy(chain, root)
+    if config["name"] != policy.name:
+        raise VerificationError("the name is not the one that the policy signs", path=layout.CONFIG)
+    return policy
+
+
+def log_entries(tree: Tree, first: int, last: int) -> Iterator[Entry]:
+    """Yield linked entries of the log. Who may sign them is not checked."""
+    previous: Position | None = None
+    for seq in range(first, last + 1):
+        path = entry_path(layout.LOG, seq)
+        if (data := tree.read(path)) is None:
+            raise missing_entry(layout.LOG, seq)
+        try:
+            entry = check_entry(parse_stored(data))
+            if previous or seq == 0 or entry.seq != seq:
+                check_link(previous or (Position(seq - 1, "") if seq else None), entry)
+        except VerificationError as error:
+            raise error.at(path) from error.__cause__
+        yield entry
+        previous = entry.position
+
+
+def _checked_head(document: Json) -> Json:
+    check_head(document)
+    return document
+
+
+def read_log_head(tree: Tree) -> Json:
+    return checked(layout.LOG_HEAD, tree.read(layout.LOG_HEAD), _checked_head)
+
+
+def latest_checkpoint(tree: Tree, last: int) -> int | None:
+    """Find where to start reading. What is found there is verified afterwards."""
+    for seq in range(last, 0, -1):
+        path = entry_path(layout.LOG, seq)
+        if seq == last or seq % BUCKET == BUCKET - 1:
+            tree.prefetch([path.rpartition("/")[0]])
+        if (data := tree.read(path)) is None:
+            raise missing_entry(layout.LOG, seq)
+        if f'\n    "type": "{CHECKPOINT}"'.encode() in data:
+            return seq
+    return None
+
+
+def _read_snapshot(tree: Tree, path: str, schema: str) -> Json:
+    try:
+        if (data := tree.read(path, limits.SNAPSHOT_BYTES)) is None:
+            raise VerificationError("the file is missing")
+        document: Json = parse_stored(data, limits.SNAPSHOT_BYTES)
+        require_valid(schema, document)
+    except VerificationError as error:
+        raise error.at(path) from error.__cause__
+    return document
+
+
+def _adopt(tree: Tree, checkpoint: int) -> Log:
+    snapshot = _read_snapshot(tree, layout.LOG_SNAPSHOT, "log-snapshot")
+    names = _read_snapshot(tree, layout.LOG_NAMES, "log-names")
+    first, second = log_entries(tree, checkpoint, checkpoint + 1)
+    for path, document, stated in (
+        (layout.LOG_SNAPSHOT, snapshot, first.payload.get("state_digest")),
+        (layout.LOG_NAMES, names, second.payload.get("names_digest")),
+    ):
+        if digest(document) != stated:
+            raise VerificationError(f"the file does not match checkpoint {checkpoint} of the log", path=path)
+    return Log.adopt(snapshot, names)
+
+
+def replay_log(tree: Tree, policy: Policy, last: int, start: Tree | None) -> Log:
+    """Fold the log up to entry `last`: from the latest checkpoint of `start`, or without it from entry 0."""
+    first = latest_checkpoint(start, read_log_head(start)["seq"]) if start else None
+    if start is None or first is None:
+        log, authority = Log(), Authority(policy.first_log_key, policy.log_takeovers)
+    else:
+        # A new log key begins with a checkpoint, so the latest one is always the present key's.
+        log, authority = _adopt(start, first), Authority(policy.log_key)
+    awaited = {t.last_good.seq: t.last_good for t in policy.log_takeovers if t.last_good and not t.void}
+    for entry in log_entries(tree, first or 0, last):
+        try:
+            if awaited.get(entry.seq, entry.position) != entry.position:
+                raise VerificationError("this is not the entry that the policy names as the last good one")
+            if authority.admit(entry):
+                log.apply(entry)
+        except VerificationError as error:
+            raise error.at(entry_path(layout.LOG, entry.seq)) from None
+    return log
+
+
+def read_ledger(tree: Tree, root: str, *, whole: bool = False, since: Tree | None = None) -> Ledger:
+    """Verify the policy, and the log from its latest checkpoint. Raises VerificationError.
+
+    With `whole` the log is replayed from its start, and with `since` from that earlier tree's checkpoint.
+    """
+    tree.prefetch([layout.CONFIG, layout.POLICY, layout.LOG_HEAD, layout.LOG_SNAPSHOT, layout.LOG_NAMES])
+    policy, head = read_policy(tree, root), read_log_head(tree)
+    if signer_of(head) != policy.log_key:
+        raise VerificationError(
+            f"the head is not signed by the log key {policy.log_key}", path=layout.LOG_HEAD
+        )
+    log = replay_log(tree, policy, head["seq"], None if whole else since or tree)
+    if not log.recent or log.head != Position.of(head):
+        raise VerificationError("the head does not name the log's last entry", path=layout.LOG_HEAD)
+    if tree.read(entry_path(layout.LOG, log.head.seq + 1)) is not None:
+        raise VerificationError("the log goes on past its signed head", path=layout.LOG_HEAD)
+    if log.policy_head is None:
+        raise VerificationError("the log does not commit to the policy", path=layout.LOG_HEAD)
+    policy.chain.require(log.policy_head, "the log")
+    expected = snapshot_files(log)
+    for path in (layout.LOG_SNAPSHOT, layout.LOG_NAMES):
+        if tree.read(path, limits.SNAPSHOT_BYTES) != expected.get(path):
+            raise VerificationError("the file does not match the log's latest checkpoint", path=path)
+    return Ledger(policy, log, head)
+
+
+def check_log_files(tree: Tree, first: int, last: int) -> None:
+    """Raise VerificationError if log/ holds anything but the entries `first` to `last` and its own files."""
+    own = {layout.LOG_HEAD, layout.LOG_SNAPSHOT, layout.LOG_NAMES}
+    for name in tree.names(layout.LOG):
+        path = f"{layout.LOG}/{name}"
+        if path in own:
+            continue
+        if not (name.endswith("/") and name[:-1].isdecimal() and len(name) < 16):
+            raise layout.unexplained(path)
+        start = int(name[:-1]) * BUCKET
+        expected = {
+            entry_path(layout.LOG, n) for n in range(max(first, start), min(last + 1, start + BUCKET))
+        }
+        require_none_left({path + file for file in tree.names(path[:-1])} - expected)

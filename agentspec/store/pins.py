@@ -1,0 +1,73 @@
+"""What this machine remembers of the registries and folders that it has read."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from agentspec.core.errors import UnavailableError
+from agentspec.store.files import disk_errors, home, private_folder
+
+_FILE = "pins.sqlite"
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection]:
+    path = private_folder() / _FILE
+    with disk_errors(path):
+        if not path.exists():
+            path.touch(mode=0o600)
+    try:
+        with closing(sqlite3.connect(path, timeout=300)) as database, database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS pins "
+                "(scope TEXT, name TEXT, rank INTEGER, value TEXT, PRIMARY KEY (scope, name)) WITHOUT ROWID"
+            )
+            yield database
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        raise UnavailableError(
+            f"the pins cannot be used: {error}",
+            "Check free space and permissions. If the file is damaged, move it away: roots are then trusted "
+            "at first use again, so name them with --trust.",
+            path=path,
+        ) from error
+
+
+def read_pins(scope: str, *names: str) -> dict[str, Any]:
+    """Return the named pins of a scope, or all of them."""
+    if not (home() / _FILE).exists():
+        return {}
+    wanted = f" AND name IN ({', '.join('?' * len(names))})" if names else ""
+    with _database() as database:
+        rows = database.execute(f"SELECT name, value FROM pins WHERE scope = ?{wanted}", (scope, *names))
+        return {name: json.loads(value) for name, value in rows}
+
+
+def write_pins(scope: str, pins: Mapping[str, Any], rank: int = 0) -> None:
+    """Store pins, but never over one of a higher rank, which a faster process stored meanwhile."""
+    with _database() as database:
+        database.executemany(
+            "INSERT INTO pins VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET rank = excluded.rank, "
+            "value = excluded.value WHERE excluded.rank >= rank AND excluded.value != value",
+            [(scope, name, rank, json.dumps(value, sort_keys=True)) for name, value in pins.items()],
+        )
+
+
+def drop_pins(scope: str, name: str | None = None) -> int:
+    """Forget one pin or a whole scope, and return how many pins that was."""
+    with _database() as database:
+        query = "DELETE FROM pins WHERE scope = ?1 AND (?2 IS NULL OR name = ?2)"
+        return database.execute(query, (scope, name)).rowcount
+
+
+def registry_scope(root: str) -> str:
+    return f"registry {root}"
+
+
+def location_scope(location: str) -> str:
+    return f"location {location}"
+
+
+def folder_scope(folder: object) -> str:
+    return f"folder {folder}"

@@ -1,0 +1,244 @@
+"""Build a large, valid registry: the product signs in memory, and `git fast-import` writes the commits.
+
+python -m tests.bench.generate small large [--folder DIR]
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import tempfile
+from collections import Counter, deque
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+
+from agentspec.core.canonical import stored
+from agentspec.core.clock import now
+from agentspec.core.keys import SigningKey
+from agentspec.feed.entry import sign_entry
+from agentspec.profile import announcing
+from agentspec.profile.agent_files import companion_files, manifest_file
+from agentspec.profile.drafts import retro_draft
+from agentspec.profile.editor import Editor
+from agentspec.registry.governing import extend_policy
+from agentspec.registry.log_writer import LogWriter
+from agentspec.registry.sealing import seal_agent
+from agentspec.registry.template import template_files
+from agentspec.store import layout
+from agentspec.store.chains import below, entry_files
+from agentspec.store.keyring import Supervisor
+from agentspec.store.repository import Repository
+from agentspec.trust import history, policy
+from agentspec.trust.chain import Chain
+from agentspec.trust.log import Log
+from tests.bench import samples
+
+DEFAULT_FOLDER = Path(tempfile.gettempdir()) / "agentspec-bench"
+_AGENTS_PER_TEAM = 20
+_BY_PULL_REQUEST = 0.12
+_SEALED_AT_ONCE = 0.15
+_FIRST_COMMIT_TIME = 1_700_000_000
+
+
+@dataclass(frozen=True)
+class Size:
+    """`mix` weighs retros, capability changes and releases."""
+
+    agents: int
+    commits: int
+    mix: tuple = (76, 22, 2)
+
+
+SIZES = {
+    "small": Size(100, 10_000),
+    "large": Size(1_000, 100_000),
+    "feeds": Size(100, 30_000, mix=(0, 1, 0)),
+}
+
+
+class _Stream:
+    """Commits in the format of `git fast-import`, known by their marks."""
+
+    def __init__(self, pipe):
+        self._pipe = pipe
+        self.count = self.main = 0
+
+    def commit(self, subject, files, *, on_main=True, merging=None):
+        self.count += 1
+        lines = [f"commit refs/heads/{'main' if on_main else 'review'}", f"mark :{self.count}"]
+        lines.append(f"committer Benchmark <bench@example.invalid> {_FIRST_COMMIT_TIME + self.count} +0000")
+        lines += [f"data {len(subject)}", subject]
+        lines += [] if on_main else [f"from :{self.main}"]
+        lines += [f"merge :{merging}"] if merging else []
+        self._pipe.write("\n".join(lines).encode() + b"\n")
+        for path, data in files.items():
+            self._pipe.write(b"M 100644 inline %b\ndata %d\n%b\n" % (path.encode(), len(data), data))
+        self.main = self.count if on_main else self.main
+        return self.count
+
+
+class _Community:
+    """Teams that publish one entry a commit, directly or by pull request, and a sealer that follows them."""
+
+    def __init__(self, size, stream):
+        self.size, self.stream, self.random = size, stream, Random(1)
+        self.teams = [SigningKey.generate() for _ in range(-(-size.agents // _AGENTS_PER_TEAM))]
+        self.log_key = SigningKey.generate()
+        self.editors, self.unsealed, self.in_review, self.kinds = [], {}, deque(), Counter()
+        self._create()
+
+    def _create(self):
+        root = SigningKey.generate()
+        created = {"type": policy.CREATED, "name": "benchmark", "log_key": self.log_key.did}
+        rules = policy.fold_policy(Chain(layout.POLICY, [sign_entry(root, created, None, now())]), root.did)
+        for number, key in enumerate(self.teams):
+            order = {"type": policy.ADMITTED, "handle": f"team-{number}", "supervisor": key.did}
+            rules, _ = extend_policy(rules, order, root)
+        writer = LogWriter(rules, Log(), self.log_key)
+        writer.commit_to_policy()
+        self.ledger, _ = writer.finish()
+        self.stream.commit("Create the registry", template_files() | self.ledger.files())
+
+    def live(self):
+        size, random = self.size, self.random
+        busyness = list(accumulate(random.lognormvariate(0, 0.6) for _ in range(size.agents)))
+        while (left := size.commits - self.stream.count - len(self.in_review)) > 1:
+            # Agents keep arriving through the first half of the history.
+            if len(self.editors) < min(size.agents, 2 * size.agents * self.stream.count / size.commits):
+                self._found()
+            elif self.in_review and random.random() < 0.3:
+                self._merge()
+            elif self.unsealed and left > 4 and random.random() < _SEALED_AT_ONCE:
+                self._seal()
+            else:
+                [editor] = random.choices(self.editors, cum_weights=busyness[: len(self.editors)])
+                while any(editor is waiting for waiting, *_ in self.in_review):
+                    self._merge()
+                self._work(editor, may_take_two=left > 2)
+        while self.in_review:
+            self._merge()
+        self._seal()
+
+    def _found(self):
+        number = len(self.editors)
+        key, name = self.teams[number % len(self.teams)], f"agent-{number:04d}"
+        editor = Editor.found(name, lambda: Supervisor(key.did, key))
+        editor.agent.policy = self.ledger.policy
+        editor.release(samples.manifest(self.random, name))
+        editor.append({"type": history.ENDPOINT, "endpoint": f"https://agents.example/{name}"})
+        self.editors.append(editor)
+        self._publish(editor, "new agent", self._new_files(editor.agent, {}))
+
+    def _work(self, editor, may_take_two):
+        agent, random = editor.agent, self.random
+        lengths = {folder: len(chain.entries) for folder, chain in agent.chains.items()}
+        [kind] = random.choices(("retro", "capability", "release"), self.size.mix)
+        if kind == "retro":
+            labels = f"Project {random.randint(1, 9)}", f"sprint-{len(editor.experience.sprints) + 1}"
+            editor.add_retro(
+                retro_draft(samples.feedback(random), agent.name, agent.standing.agent_hash, *labels)
+            )
+        elif kind == "release":
+            editor.release(samples.manifest(random, agent.name, f"1.{len(agent.standing.releases)}.0"))
+        elif (
+            name := random.choice(samples.CAPABILITIES)
+        ) in agent.capabilities.live and random.random() < 0.3:
+            announcing.withdraw(editor, name, "replaced")
+        else:
+            announcing.announce(editor, name, f"https://agents.example/{name}/v{len(agent.feed.entries)}")
+        files = self._new_files(agent, lengths)
+        if may_take_two and random.random() < _BY_PULL_REQUEST:
+            self.kinds[kind] += 1
+            mark = self.stream.commit(f"{agent.name}: {kind}", files, on_main=False)
+            self.in_review.append((editor, mark, files))
+        else:
+            self._publish(editor, kind, files)
+
+    def _new_files(self, agent, lengths):
+        files = {}
+        for folder, chain in agent.chains.items():
+            for entry in chain.entries[lengths.get(folder, 0) :]:
+                files |= entry_files(folder, [entry])
+                if chain is agent.feed:
+                    files |= companion_files(chain, entry.seq)
+                    files[layout.CAPABILITIES_HEAD] = stored(chain.signed_head)
+                elif entry.type == history.MANIFEST:
+                    files |= manifest_file(agent)
+        return below(layout.agent_folder(agent.name), files)
+
+    def _publish(self, editor, kind, files, merging=None):
+        self.kinds[kind] += 1
+        self.stream.commit(f"{editor.agent.name}: {kind}", files, merging=merging)
+        self.unsealed[editor.agent.name] = editor.agent
+
+    def _merge(self):
+        editor, mark, files = self.in_review.popleft()
+        self._publish(editor, "merge", files, mark)
+
+    def _seal(self):
+        # In memory, an agent with an open pull request is ahead of main.
+        ready = self.unsealed.keys() - {editor.agent.name for editor, *_ in self.in_review}
+        if not ready:
+            return
+        writer, files = LogWriter(self.ledger.policy, self.ledger.log, self.log_key), {}
+        for name in sorted(ready):
+            files |= seal_agent(writer, self.unsealed.pop(name))
+        self.ledger, log_files = writer.finish()
+        self.kinds["seal"] += 1
+        self.stream.commit(f"Seal {len(ready)} agents", files | log_files)
+
+    def description(self):
+        """`typical` is the agent of median length. The keys were made for this registry and guard nothing."""
+        agents = sorted((editor.agent for editor in self.editors), key=_length)
+        typical = agents[len(agents) // 2]
+        return {
+            "agents": len(agents),
+            "commits": self.stream.count,
+            "kinds": dict(self.kinds.most_common()),
+            "feed_entries": sum(len(agent.feed.entries) for agent in agents),
+            "root": self.ledger.root,
+            "typical": typical.name,
+            "typical_entries": _length(typical),
+            "supervisor_key": next(key for key in self.teams if key.did == typical.owner).reveal(),
+            "log_key": self.log_key.reveal(),
+        }
+
+
+def _length(agent):
+    return sum(len(chain.entries) for chain in agent.chains.values())
+
+
+def generate(path, size):
+    """Make the bare repository `path`, packed as a server would keep it, and describe it."""
+    Repository.create(path, bare=True)
+    git = ["git", "-C", path]
+    with subprocess.Popen([*git, "fast-import", "--quiet"], stdin=subprocess.PIPE) as importer:
+        community = _Community(size, _Stream(importer.stdin))
+        community.live()
+    if importer.returncode:
+        raise subprocess.CalledProcessError(importer.returncode, importer.args)
+    subprocess.run([*git, "update-ref", "-d", "refs/heads/review"], check=True)
+    subprocess.run([*git, "repack", "-adfq"], check=True)  # fast-import chooses its deltas blindly
+    subprocess.run([*git, "commit-graph", "write", "--reachable", "--no-progress"], check=True)
+    return community.description()
+
+
+def registry(name, folder=DEFAULT_FOLDER):
+    """Return the path and description of one of `SIZES`, building it unless `folder` has it already."""
+    path, about = folder / f"{name}.git", folder / f"{name}.json"
+    if not about.exists():
+        print(f"Building {path}: {SIZES[name].agents} agents, {SIZES[name].commits} commits", flush=True)
+        shutil.rmtree(path, ignore_errors=True)
+        about.write_text(json.dumps(generate(path, SIZES[name]), indent=2))
+    return path, json.loads(about.read_text())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Build the benchmark's registries.")
+    parser.add_argument("sizes", nargs="+", choices=SIZES)
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER)
+    arguments = parser.parse_args()
+    for size in arguments.sizes:
+        print(registry(size, arguments.folder.absolute())[0])

@@ -156,3 +156,15 @@ class Competence:
         return replace(
             self, hint_stage=stage, lightweight=False, level_observed=0, level_error_rate=0.0, calm=0
         )
+
+
+def rebased(state: dict[str, Any], outputs: int, latest: dict[str, Any]) -> dict[str, Any]:
+    """Return the state for a window of `outputs` that is moved to follow the state `latest`.
+
+    Counts cannot be replayed, so if the window did not build on `latest` the warier of the two states holds.
+    """
+    observed = min(latest["observed"] + outputs, _LARGEST_COUNT)
+    if state["observed"] == observed:
+        return state
+    warier = max(state, latest, key=lambda s: (s["hintStage"], s["lightweight"], s["errorRate"]))
+    return warier | {"observed": observed}

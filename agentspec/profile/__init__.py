@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from agentspec.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from agentspec.profile.competence import SignedChannel
     from agentspec.profile.cv import AgentProfile
     from agentspec.profile.manager import ProfileManager, RetroResult
     from agentspec.profile.models import (
@@ -25,6 +26,7 @@ __all__ = [
     "PortfolioEntry",
     "ProfileManager",
     "RetroResult",
+    "SignedChannel",
     "SignedEnvelope",
     "SkillProof",
     "generate_keypair",
@@ -36,5 +38,5 @@ __getattr__ = lazy_exports(
     dict.fromkeys(__all__, "agentspec.profile.models")
     | dict.fromkeys(("generate_keypair", "sign_memory", "verify_memory"), "agentspec.profile.signing")
     | dict.fromkeys(("ProfileManager", "RetroResult"), "agentspec.profile.manager")
-    | {"AgentProfile": "agentspec.profile.cv"},
+    | {"AgentProfile": "agentspec.profile.cv", "SignedChannel": "agentspec.profile.competence"},
 )

@@ -8,6 +8,7 @@ from functools import cached_property
 from agentspec.core.canonical import Json
 from agentspec.core.errors import RefusedError
 from agentspec.core.keys import ED25519, HMAC, is_hmac
+from agentspec.dcp.competence import Competence
 from agentspec.manifest.model import Manifest
 from agentspec.profile.agent import Agent
 from agentspec.profile.experience import Experience, Signed, skill_key
@@ -136,6 +137,14 @@ class AgentProfile:
     def _voices(self) -> list[Experience]:
         return [seeds(self._agent), *trusted_voices(self._agent, self._trusted)]
 
+    @property
+    def competence(self) -> Competence:
+        """The reader's own last observation; else a named supervisor's, the owner's, or a new agent's."""
+        for voice in reversed(self._voices):
+            if voice.competence:
+                return Competence.from_dict(voice.competence[-1].payload["state"])
+        return Competence.initial(Manifest(self._agent.standing.manifests[self.agent_hash]).capability)
+
     @cached_property
     def manifests(self) -> dict[str, Json]:
         """Each manifest that an owner signed, by its hash."""
@@ -193,8 +202,6 @@ class AgentProfile:
         }
 
     def _history(self, supervisor: str) -> Json:
-        from agentspec.dcp.competence import Competence
-
         agent = self._agent
         history, experience = agent.histories[supervisor], agent.experience[supervisor]
         sealed = agent.sealed_heads.get(history.folder)

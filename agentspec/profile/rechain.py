@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from agentspec.core.canonical import Json
 from agentspec.core.errors import RefusedError, notify
+from agentspec.dcp.competence import rebased
 from agentspec.feed.entry import CHECKPOINT, ROTATION, Entry, Position
 from agentspec.feed.forks import fork_error
 from agentspec.feed.state import ANNOUNCED
@@ -152,6 +153,9 @@ def _replay_history_entry(editor: Editor, payload: Json, at: str) -> None:
             notify(f"Version {payload['version']} was released meanwhile, so your release of it is dropped.")
     elif kind == types.IMPORTED and any(e.payload == payload for e in editor.experience.imports):
         return
+    elif kind == types.COMPETENCE and (windows := editor.experience.competence):
+        state = rebased(payload["state"], payload["outputs"], windows[-1].payload["state"])
+        editor.append(payload | {"state": state}, at)
     elif kind not in (types.OPENED, ROTATION):
         editor.append(payload, at)
 

@@ -1,0 +1,94 @@
+"""Sign windows of observed outputs into a history. A window holds counts and state, never an output."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+from agentspec.core.canonical import digest
+from agentspec.core.errors import InputError
+from agentspec.dcp.channel import Channel
+from agentspec.dcp.competence import Competence
+from agentspec.dcp.schema import Schema
+from agentspec.profile.cv import AgentProfile
+from agentspec.profile.manager import ProfileManager
+from agentspec.profile.naming import resolve_agent
+from agentspec.trust.history import COMPETENCE
+
+
+def sign_window(
+    manager: ProfileManager, profile: AgentProfile, schema: Schema, replies: Sequence[list[bool]]
+) -> Competence:
+    """Count the replies on top of the state that is stored now, under the lock, and sign the result."""
+    with manager._editing(profile) as editor:
+        view = AgentProfile(editor.agent, None, [*profile._trusted, editor.identity], profile.agent_hash)
+        state = view.competence
+        for reply in replies:
+            state = state.after(reply)
+        editor.append(
+            {
+                "type": COMPETENCE,
+                "agent_hash": view.agent_hash,
+                "schema": {"id": schema.id, "hash": digest(schema.to_dict())},
+                "outputs": sum(map(len, replies)),
+                "errors": sum(reply.count(False) for reply in replies),
+                "state": state.to_dict(),
+            }
+        )
+    return state
+
+
+def competence_of(agent: str, profiles: Path) -> Competence:
+    return ProfileManager(profiles).load_profile(resolve_agent(agent)[0]).competence
+
+
+def competences(names: Iterable[str], profiles: Path) -> dict[str, Competence]:
+    """Return the state of each named agent that the folder holds and that is not deregistered."""
+    manager = ProfileManager(profiles)
+    found = (manager.load_profile(name) for name in sorted({*names} & {*manager.list_profiles()}))
+    return {p.agent_id: p.competence for p in found if p._agent.unlisted_reason is None}
+
+
+class SignedChannel(Channel):
+    """A `Channel` that starts from an agent's verified competence, and signs what it observes.
+
+    It signs when the level changes, after `window` outputs, and on `flush` or at the end of a `with` block.
+    """
+
+    def __init__(
+        self,
+        manager: ProfileManager,
+        profile: AgentProfile,
+        call: Callable[[str], str | None],
+        schema: Schema,
+        reply: Schema | None = None,
+        *,
+        remembers: bool = False,
+        window: int = 200,
+    ) -> None:
+        if window < 1:
+            raise InputError("`window` must be at least 1")
+        with manager._editing(profile):
+            manager._workspace.signer()  # a missing key should show before the first call is paid for
+        super().__init__(call, schema, reply, competence=profile.competence, remembers=remembers)
+        self._manager, self._profile, self._window = manager, profile, window
+        self._unsigned: list[list[bool]] = []
+
+    def _count(self, compliant: list[bool]) -> None:
+        level = self.competence.level
+        super()._count(compliant)
+        if compliant:
+            self._unsigned.append(list(compliant))
+        if self.competence.level != level or sum(map(len, self._unsigned)) >= self._window:
+            self.flush()
+
+    def flush(self) -> None:
+        """Sign what is not yet signed, and take in what other observers have signed meanwhile."""
+        if self._unsigned:
+            self.competence = sign_window(self._manager, self._profile, self._reply, self._unsigned)
+            self._unsigned = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()

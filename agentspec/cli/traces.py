@@ -36,15 +36,12 @@ def _summary(execution_id: str, agent: str | None) -> dict[str, Any] | None:
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many to list.")
 def list_traces(out: Output, agent: str | None, limit: int) -> int:
     """List executions, newest first. AGENT may also be a DID."""
-    import os
-
     from agentspec.context.traces import execution_ids
     from agentspec.core.errors import VerificationError
-    from agentspec.core.names import is_name
-    from agentspec.manifest import load_agent
+    from agentspec.profile.naming import resolve_agent
 
-    if agent and not is_name(agent) and os.path.exists(agent):
-        agent = load_agent(agent).name
+    if agent and not agent.startswith(("did:", "hmac-sha256:")):
+        agent = resolve_agent(agent)[0]
     found, problems = [], []
     for execution_id in execution_ids():
         try:

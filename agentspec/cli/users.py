@@ -119,8 +119,9 @@ def _settle(out: Output, agent: str, profiles: Path, **settings: Any) -> None:
     """Apply settings, if there are any, and say what the agent may do now."""
     from agentspec.context import grants, user_profiles
     from agentspec.context.identity import find_agent, identify
+    from agentspec.profile import ProfileManager
 
-    identity = identify(*find_agent(agent, profiles))
+    identity = identify(*find_agent(agent, ProfileManager(profiles)))
     if settings:
         grants.change(identity, **settings)
     now = grants.access(identity)

@@ -1,6 +1,7 @@
 """One run of an agent: `open_context` and the `ctx` that it returns."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,18 +12,24 @@ from agentspec.context.traces import Trace
 from agentspec.core.errors import InputError, VerificationError, notify
 from agentspec.manifest import Manifest, load_agent
 from agentspec.profile import AgentProfile, ProfileManager
-from agentspec.profile.models import Memory
+from agentspec.profile.models import DEFAULT_CATEGORY, Memory
 from agentspec.profile.recall import DEFAULT_BUDGET, DEFAULT_LIMIT, prompt_block, select
 
 
 class Context:
     """An execution. It reads signed state and may propose a memory; it never signs. Use `open_context`."""
 
-    def __init__(self, manifest: Manifest, manager: ProfileManager, folder: Path) -> None:
+    def __init__(
+        self, manifest: Manifest, signed: AgentProfile | None, manager: ProfileManager, folder: Path
+    ) -> None:
         self._manager = manager
-        self._agent = agent = identify(manifest, manager.find_profile(manifest.name))
+        self._agent = agent = identify(manifest, signed)
         self._trace = Trace(
-            agent.name, agent_hash=agent.agent_hash, did=agent.did, manifest=agent.place, profiles=str(folder)
+            agent.name,
+            agent_hash=agent.agent_hash,
+            did=agent.did,
+            manifest=agent.place,
+            profiles=str(folder).encode(errors="backslashreplace").decode(),
         )
         self._profile = GatedProfile(agent, self._trace)
         with suppress(InputError):  # a broken file is reported when `profile` is asked for
@@ -44,7 +51,7 @@ class Context:
         access = current_access(self._agent)
         return self._profile if access is not None and access.readable else None
 
-    def cv(self) -> AgentProfile | None:
+    def _signed_profile(self) -> AgentProfile | None:
         """Verify and return the agent's signed profile as it stands now, or None if it has none."""
         profile = self._manager.find_profile(self._agent.name)
         if self._agent.profile_did not in (None, profile and profile.did):
@@ -54,6 +61,9 @@ class Context:
             )
         return profile
 
+    def _required_profile(self) -> AgentProfile:
+        return self._signed_profile() or self._manager.load_profile(self._agent.name)
+
     def recall(
         self, task: str = "", *, limit: int = DEFAULT_LIMIT, budget: int = DEFAULT_BUDGET
     ) -> list[Memory]:
@@ -61,7 +71,7 @@ class Context:
 
         Their prompt block takes at most `budget` characters.
         """
-        profile = self.cv()
+        profile = self._signed_profile()
         memories = select(profile.memories if profile else [], task, limit=limit, budget=budget)
         if profile and memories:
             origin = {"agent_hash": self._agent.agent_hash, "did": profile.did}
@@ -75,18 +85,41 @@ class Context:
         """Return what `recall` finds as a block of quoted data for a prompt, or "" if it finds nothing."""
         return prompt_block(self.recall(task, limit=limit, budget=budget))
 
+    def propose_memory(
+        self,
+        content: str,
+        *,
+        category: str = DEFAULT_CATEGORY,
+        confidence: float = 0.5,
+        tags: Iterable[str] = (),
+        evidence: str | None = None,
+    ) -> Memory:
+        """Put a memory up for a supervisor's review. Until then it is unsigned and never recalled."""
+        profile = self._required_profile()
+        memory = self._manager.propose_memory(
+            profile, content, category=category, confidence=confidence, tags=tags, evidence=evidence
+        )
+        fields = {"memory": memory.id, "agent_hash": self._agent.agent_hash, "did": profile.did}
+        self._trace.record("memory-proposed", fields)
+        return memory
+
     def __repr__(self) -> str:
         return f"<Context {self._agent.name} {self.execution_id}>"
 
 
 def open_context(
-    manifest: Manifest | str | os.PathLike[str], profiles: str | os.PathLike[str] = "./profiles"
+    manifest: Manifest | str | os.PathLike[str],
+    profiles: str | os.PathLike[str] = "./profiles",
+    *,
+    supervisors: Iterable[str | Path] = (),
+    trust: str | None = None,
 ) -> Context:
     """Start an execution of the agent, with a trace of its own.
 
     The agent needs no signed profile. If `profiles` has one of its name that does not verify, this raises
-    VerificationError.
+    VerificationError. `supervisors` and `trust` are as for `ProfileManager`.
     """
-    folder = Path(profiles).absolute()
+    folder = Path(profiles).expanduser().absolute()
     loaded = manifest if isinstance(manifest, Manifest) else load_agent(manifest)
-    return Context(loaded, ProfileManager(folder), folder)
+    manager = ProfileManager(folder, supervisors=supervisors, trust=trust)
+    return Context(loaded, manager.find_profile(loaded.name), manager, folder)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from agentspec.context.package import declared_sources
 from agentspec.core.errors import InputError
-from agentspec.core.names import is_name
-from agentspec.manifest import Manifest, load_agent
+from agentspec.manifest import Manifest
 from agentspec.manifest.loading import FOLDER_MANIFESTS
 from agentspec.profile import AgentProfile, ProfileManager
+from agentspec.profile.naming import resolve_agent
 
 
 @dataclass(frozen=True)
@@ -45,19 +45,18 @@ def identify(manifest: Manifest, profile: AgentProfile | None) -> Identity:
     )
 
 
-def find_agent(agent: str, profiles: Path) -> tuple[Manifest, AgentProfile | None]:
+def find_agent(agent: str, manager: ProfileManager) -> tuple[Manifest, AgentProfile | None]:
     """Resolve a manifest's path, or a name. A name means the signed manifest, if there is one."""
-    manager, path = ProfileManager(profiles), Path(agent)
-    if is_name(agent) and not path.is_file():
-        beside = [Path(f"{agent}.agent"), *(path / name for name in FOLDER_MANIFESTS)]
-        local = next((file for file in beside if file.is_file()), None)
-        if profile := manager.find_profile(agent):
-            return Manifest(profile.manifests[profile.agent_hash], local), profile
-        if local is None:
-            raise InputError(
-                f"there is no agent {agent!r}: no profile in {profiles}, and no {agent}.agent here",
-                "Give the path of its manifest, or name the folder with --profiles.",
-            )
-        path = local
-    manifest = load_agent(path)
-    return manifest, manager.find_profile(manifest.name)
+    name, manifest = resolve_agent(agent)
+    profile = manager.find_profile(name)
+    if manifest is not None:
+        return manifest, profile
+    beside = Path(f"{name}.agent")
+    if profile is not None:
+        return Manifest(profile.manifests[profile.agent_hash], beside if beside.is_file() else None), profile
+    if not beside.is_file():
+        raise InputError(
+            f"there is no agent {name!r}: no signed profile, and no {beside} here",
+            "Give the path of its manifest, or name the folder with --profiles.",
+        )
+    return find_agent(str(beside), manager)

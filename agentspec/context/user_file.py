@@ -52,7 +52,7 @@ class UserFile:
     def _text(self) -> str:
         with disk_errors(self.path):
             is_there = self.path.exists() or self.path.is_symlink()
-        return read_text(self.path) if is_there else self._heading
+        return read_text(self.path, regular_only=True) if is_there else self._heading
 
     def read(self) -> Json:
         """Return what the file says now. Raises InputError, with the line, if it is broken."""
@@ -80,7 +80,10 @@ class UserFile:
         if len(canonical(after)) > limits.USER_FILE_BYTES:
             raise too_large
         for render in (render_yaml, _render_quoted):
-            changed = rewritten(text, before, after, render)
+            try:
+                changed = rewritten(text, before, after, render)
+            except InputError:
+                continue
             if len(changed.encode()) > limits.USER_FILE_BYTES:
                 raise too_large
             with suppress(InputError):

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.context.helpers import DISK, PULL_REQUEST, ZSCORE, sprint
+
 
 @pytest.fixture
 def coder(me):
@@ -14,3 +16,9 @@ def profiles_file(me):
     path = me.home / "user" / "profiles.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+@pytest.fixture
+def veteran(coder):
+    """The same agent, signed, with one sprint."""
+    return sprint(coder, "sprint-1", blockers=[ZSCORE, DISK], tools=["pandas"], pr_urls=[PULL_REQUEST])

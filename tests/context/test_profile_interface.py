@@ -9,6 +9,7 @@ import pytest
 
 from agentspec import InputError, Notice, UnavailableError, load_agent
 from agentspec.context import ProfileInterface, open_context
+from tests.context.helpers import events
 
 KEYS = ["name", "role", "function", "tools", "preferences", "free_text"]
 
@@ -22,10 +23,6 @@ def ctx(coder):
 def writer(me, ctx):
     me.run("user", "grant", "coder")
     return ctx.profile
-
-
-def events(me, ctx):
-    return me.json("trace", "show", ctx.execution_id)["events"][1:]
 
 
 def test_the_surface_is_the_protocol(ctx):
@@ -53,7 +50,11 @@ def test_a_designation_by_another_process_applies_to_the_next_read(me, ctx):
     assert process.wait() == 0, process.communicate()
     assert run(profile.get("role")) == "trainer"
     assert run(profile.get("tools")) is None
-    assert [event["profile"] for event in events(me, ctx)] == ["IT manager", "trainer", "trainer"]
+    assert [event["profile"] for event in events(me, ctx.execution_id)] == [
+        "IT manager",
+        "trainer",
+        "trainer",
+    ]
 
 
 @pytest.mark.parametrize("undo", [("remove", "trainer"), ("designate", "coder", "--reset")])
@@ -99,7 +100,7 @@ def test_read_only_by_default_whatever_the_manifest_says(me, coder, profiles_fil
         with pytest.raises(RuntimeError, match="user grant"):
             run(write)
     assert profiles_file.read_bytes() == before
-    assert [event["event"] for event in events(me, ctx)] == ["profile-write-refused"] * 3
+    assert [event["event"] for event in events(me, ctx.execution_id)] == ["profile-write-refused"] * 3
 
 
 def test_a_withdrawal_reaches_a_running_agent(me, ctx, writer):
@@ -151,7 +152,7 @@ def test_each_read_is_traced_without_key_or_value(me, ctx, writer):
     start = datetime.now(UTC)
     run(writer.get("city")), run(writer.has("absent")), run(writer.all()), writer.schema_keys()
     run(writer.set("allergy", "peanuts"))
-    traced = events(me, ctx)
+    traced = events(me, ctx.execution_id)
     assert [(e["event"], e["operation"], e["agent"], e["profile"]) for e in traced] == [
         *[("profile-read", operation, "coder", "IT manager") for operation in ("get", "has", "all")],
         ("profile-written", "set", "coder", "IT manager"),

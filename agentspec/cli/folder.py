@@ -1,0 +1,68 @@
+"""The options that say where the profiles are and whom to believe, and what they open."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from agentspec.cli.options import KEY, Decorator, profiles_option, supervisor_option, trust_option
+
+if TYPE_CHECKING:
+    from agentspec.context import Context
+    from agentspec.profile import AgentProfile, ProfileManager
+
+include_option: Decorator = click.option(
+    "--include",
+    "included",
+    type=KEY,
+    multiple=True,
+    metavar="KEY",
+    help="Also trust this supervisor's memories. May be repeated.",
+)
+
+
+class Folder(NamedTuple):
+    profiles: Path
+    included: tuple[str, ...]
+    supervisor: str | None
+    trust: str | None
+
+    def manager(self) -> "ProfileManager":
+        from agentspec.profile import ProfileManager
+
+        named = filter(None, [*self.included, self.supervisor])
+        return ProfileManager(self.profiles, supervisors=named, trust=self.trust)
+
+    def open(self, agent: str) -> tuple["ProfileManager", "AgentProfile"]:
+        from agentspec.profile.agent import require_owner
+        from agentspec.profile.naming import resolve_agent
+
+        manager = self.manager()
+        profile = manager.load_profile(resolve_agent(agent)[0])
+        require_owner(profile.agent_id, profile.owner, self.supervisor)
+        return manager, profile
+
+    def start(self, agent: str, *, needs_profile: bool = False) -> "Context":
+        from agentspec.context.execution import Context
+        from agentspec.context.identity import find_agent
+        from agentspec.profile.agent import require_owner
+
+        manager = self.manager()
+        manifest, profile = find_agent(agent, manager)
+        if needs_profile or self.supervisor:
+            profile = profile or manager.load_profile(manifest.name)
+            require_owner(profile.agent_id, profile.owner, self.supervisor)
+        return Context(manifest, profile, manager, self.profiles.expanduser().absolute())
+
+
+def folder_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give the command a `folder`."""
+
+    @functools.wraps(function)
+    def run(*arguments: Any, **options: Any) -> Any:
+        folder = Folder(*(options.pop(name) for name in Folder._fields))
+        return function(*arguments, folder=folder, **options)
+
+    return profiles_option(include_option(supervisor_option(trust_option(run))))

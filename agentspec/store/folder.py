@@ -33,7 +33,7 @@ class FolderTree:
 
     def _mode(self, path: str) -> int:
         """Return 0 for what is not there. No part of the path may be a link."""
-        here, mode = str(self.top), stat.S_IFDIR
+        here, mode = str(self.top), stat.S_IFDIR if path or self.top.is_dir() else 0
         for part in filter(None, path.split("/")):
             here = os.path.join(here, part)
             with disk_errors(Path(here)):

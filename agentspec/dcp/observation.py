@@ -30,9 +30,9 @@ class Observation:
     """What was found in one reply or file: a verdict for each output, in order, and the faults."""
 
     schema: Schema = field(repr=False)
-    compliant: list[bool] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
-    _good_lines: list[str] = field(default_factory=list, repr=False)
+    compliant: list[bool]
+    faults: list[Fault]
+    _good_lines: list[str] = field(repr=False)
 
     @property
     def records(self) -> list[Json]:
@@ -93,7 +93,7 @@ def _block_lines(block: list[tuple[int, str]]) -> list[tuple[int, str]]:
     return block
 
 
-def _outputs(text: str) -> Iterator[tuple[int, str]]:
+def _fenced_outputs(text: str) -> Iterator[tuple[int, str]]:
     block: list[tuple[int, str]] | None = None
     for number, line in enumerate(text.split("\n"), 1):
         if not (line := line.strip()):
@@ -127,9 +127,13 @@ def observe(text: str, schema: Schema, level: str = "L2", *, expect: int = 0) ->
 
     At L4 a row may also be guided text. With `expect`, each row short of that many is a fault.
     """
-    seen = Observation(schema)
+    seen = Observation(schema, [], [], [])
     loads, check, header_starts = orjson.loads, schema.fault, (HEADER_MARK, schema.fields[0])
-    for number, line in _outputs(text.removeprefix("\ufeff")):
+    text = text.removeprefix("\ufeff")
+    may_have_fences = "`" in text or "~" in text
+    for number, line in _fenced_outputs(text) if may_have_fences else enumerate(text.split("\n"), 1):
+        if not (line := line.strip()):
+            continue
         try:
             row = loads(line)
         except orjson.JSONDecodeError:
@@ -143,7 +147,7 @@ def observe(text: str, schema: Schema, level: str = "L2", *, expect: int = 0) ->
             seen._good_lines.append(line)
         else:
             seen.faults.append(Fault(number, fault))
-    for _ in range(expect - len(seen.compliant)):
+    while len(seen.compliant) < expect:
         seen.compliant.append(False)
         seen.faults.append(Fault(text.count("\n") + 1, "a row is missing"))
     return seen

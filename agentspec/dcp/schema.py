@@ -67,7 +67,7 @@ class Schema:
     ) -> None:
         self.id, self.fields, self.description = id, tuple(fields), description
         self.rules = {name: Rule((types or {}).get(name, {})) for name in fields}
-        self._checks = [rule.fault for rule in self.rules.values()]
+        self._checks = list(enumerate(rule.fault for rule in self.rules.values()))
 
     @classmethod
     def parse(cls, text: str, path: object = None) -> "Schema":
@@ -108,9 +108,9 @@ class Schema:
             return "not a JSON array"
         if len(row) != len(self.fields):
             return f"the row's length is {len(row)}, not {len(self.fields)}"
-        for name, check, value in zip(self.fields, self._checks, row, strict=True):
-            if (fault := check(value)) is not None:
-                return f"{name} {fault}"
+        for index, check in self._checks:
+            if (fault := check(row[index])) is not None:
+                return f"{self.fields[index]} {fault}"
         return None
 
     def view(self, names: Mapping[str, str]) -> "Schema":

@@ -7,7 +7,7 @@ import time
 from agentspec.dcp import Competence, observe
 from tests.bench_dcp.workload import LOG, records
 
-ROWS, ROUNDS = 20_000, 9
+ROWS, ROUNDS = 2_000, 100
 
 
 def _ratio(name, work, lines):

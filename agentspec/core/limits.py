@@ -29,3 +29,4 @@ FOLDER_FILES = 1_000_000  # below one folder of a commit that is read or compare
 FOLDER_BYTES = 1024 * MIB  # likewise
 HISTORY_MEMORY_BYTES = 1024 * MIB  # for git to compare commits with their parents
 RECORDS_BYTES = 64 * MIB  # records to encode, DCP text to decode, or outputs to observe
+RECORDS_LINES = 1_000_000  # likewise

@@ -1,6 +1,6 @@
 """A registry at one commit, opened by verifying its policy and log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -56,6 +56,25 @@ class View:
             if self.moves_pins and pinned != agent.sealed_heads:
                 pinning.pin_agents(self.ledger, {name: agent.sealed_heads})
         return agent
+
+    def agents(self, names: Sequence[str]) -> Iterator[tuple[str, Agent | VerificationError]]:
+        """Verify many agents, yielding each or its fault. The pins are read once, and moved at the end."""
+        pinned = pinning.read_agent_pins(self.ledger) if self.checks_pins and names else {}
+        moved = {}
+        for name in names:
+            try:
+                if (agent := load_agent_folder(self.tree, self.ledger, check_name(name))) is None:
+                    continue
+                with layout.inside(layout.agent_folder(name)):
+                    pinning.check_agent_pins(agent, pinned.get(name, {}))
+            except VerificationError as error:
+                yield name, error
+                continue
+            if pinned.get(name, {}) != agent.sealed_heads:
+                moved[name] = agent.sealed_heads
+            yield name, agent
+        if self.moves_pins:
+            pinning.pin_agents(self.ledger, moved)
 
     def require_agent(self, name: str) -> Agent:
         agent = self.agent(name)

@@ -20,6 +20,7 @@ from agentspec.store.files import disk_errors
 Done = subprocess.CompletedProcess[bytes]
 
 MAIN = "refs/heads/main"
+REMOTE = "agentspec-registry"
 STALL_SECONDS = 120.0
 STALE_LOCK_SECONDS = 10.0  # git holds a ref's lock for milliseconds
 
@@ -183,6 +184,17 @@ def _output_unless_stalled(process: "subprocess.Popen[bytes]") -> tuple[bytes, b
                     f"git made no progress for {STALL_SECONDS:g} seconds",
                     "Check the network and the server, then run this again.",
                 ) from None
+
+
+def remote_tip(source: Path | None, url: str, ref: str) -> str | None:
+    """Ask a remote for one ref, with the settings of the git folder `source`. Raises UnavailableError."""
+    config = {f"remote.{REMOTE}.url": url}
+    env = {"GIT_DIR": str(source or os.devnull)}
+    done = run_git(None, "ls-remote", REMOTE, ref, config=config, env=env, check=False)
+    if done.returncode:
+        raise unreachable(url, done)
+    rows = (line.split("\t") for line in done.stdout.decode(errors="replace").splitlines())
+    return next((row[0] for row in rows if row[-1] == ref), None)
 
 
 def reason(done: Done) -> str:

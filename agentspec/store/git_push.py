@@ -8,10 +8,8 @@ from pathlib import Path
 
 from agentspec.core.errors import AgentSpecError, RefusedError
 from agentspec.core.text import printable
-from agentspec.store.git import Done, reason, run_git, unreachable, without_password
+from agentspec.store.git import REMOTE, Done, reason, remote_tip, run_git, unreachable, without_password
 from agentspec.store.repository import Repository, check_id
-
-REMOTE = "agentspec-registry"
 
 _DISK = re.compile(rb"No space left|quota exceeded|File too large|Input/output error|Read-only file system")
 _DENIED = re.compile(
@@ -19,17 +17,6 @@ _DENIED = re.compile(
     rb"|insufficient permission|not enabled"
 )
 _BUSY = re.compile(rb"\.lock': File exists|cannot lock ref .*(but expected|already exists)")
-
-
-def remote_tip(source: Path | None, url: str, ref: str) -> str | None:
-    """Ask a remote for one ref, with the settings of the git folder `source`. Raises UnavailableError."""
-    config = {f"remote.{REMOTE}.url": url}
-    env = {"GIT_DIR": str(source or os.devnull)}
-    done = run_git(None, "ls-remote", REMOTE, ref, config=config, env=env, check=False)
-    if done.returncode:
-        raise unreachable(url, done)
-    rows = (line.split("\t") for line in done.stdout.decode(errors="replace").splitlines())
-    return next((row[0] for row in rows if row[-1] == ref), None)
 
 
 def push(

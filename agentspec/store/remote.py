@@ -13,8 +13,16 @@ from typing import Literal
 from agentspec.core.errors import InputError, RefusedError, UnavailableError
 from agentspec.store.checkout import Checkout
 from agentspec.store.files import disk_errors
-from agentspec.store.git import MAIN, check_branch, check_location, reason, run_git, without_password
-from agentspec.store.git_push import push, remote_tip
+from agentspec.store.git import (
+    MAIN,
+    check_branch,
+    check_location,
+    reason,
+    remote_tip,
+    run_git,
+    without_password,
+)
+from agentspec.store.git_push import push
 from agentspec.store.mirror import Mirror, make_bare
 from agentspec.store.repository import Repository, check_id
 

@@ -20,6 +20,7 @@ LARGEST_INTEGER = 2**53 - 1  # the largest that every JSON reader holds exactly
 NAME_LENGTH = 64
 TEXT_LENGTH = 10_000  # one memory, note or reason
 RECALL_WORDS = 1_000  # distinct words of a task that are searched for
+SEARCH_WORDS = 100  # of one search of a registry
 RECALL_COUNT = 10  # memories in one recall, unless the caller says otherwise
 RECALL_BUDGET = 4_000  # characters of prompt in one recall, unless the caller says otherwise
 USER_KEY_LENGTH = 200  # the name of a user profile, or the key of a free-form entry

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from agentspec.cli.delivery import read_schema, schema_option
+from agentspec.cli.delivery import read_schema, schema_option, within_line_limit
 from agentspec.cli.options import (
     PATH,
     command,
@@ -34,7 +34,7 @@ def _read_outputs(path: Path) -> str:
     if len(data) > limits.RECORDS_BYTES:
         message = f"the file is larger than the limit of {limits.RECORDS_BYTES} bytes"
         raise InputError(message, "Split it, and observe each part.", path=path)
-    text = outputs_text(data)
+    text = within_line_limit(outputs_text(data), path)
     if is_one_array(text):
         raise InputError("the file is one JSON array of rows", "Write one row a line.", path=path)
     return text

@@ -37,6 +37,14 @@ def read_schema(path: Path) -> "Schema":
     return Schema.parse(read_text(path), path)
 
 
+def within_line_limit(text: str, path: Path) -> str:
+    if text.count("\n") > limits.RECORDS_LINES:
+        raise InputError(
+            f"the file is past the limit of {limits.RECORDS_LINES} lines", "Split it.", path=path
+        )
+    return text
+
+
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
     try:
@@ -50,7 +58,7 @@ def _read_records(path: Path, schema: "Schema", decimal: str | None) -> "list[Js
     from agentspec.dcp.records import read_records
 
     with _naming(path):
-        return read_records(read_text(path, limits.RECORDS_BYTES), schema, decimal)
+        return read_records(within_line_limit(read_text(path, limits.RECORDS_BYTES), path), schema, decimal)
 
 
 def _print(output: Output, text: str) -> None:
@@ -111,7 +119,7 @@ def decode(output: Output, file: Path, schema_file: Path | None) -> None:
 
     schema = None if schema_file is None else read_schema(schema_file)
     with _naming(file):
-        records = wire.decode(read_text(file, limits.RECORDS_BYTES), schema)
+        records = wire.decode(within_line_limit(read_text(file, limits.RECORDS_BYTES), file), schema)
     output.data({"records": records})
     _print(output, "".join(f"{dump(record)}\n" for record in records))
 

@@ -58,5 +58,8 @@ def test_errors_name_the_file_and_line(me):
     me.write("log.csv", CSV.replace("failed", "lost"))
     assert "log.csv:3: record 2: result must be one of" in me.run(*ENCODE, status=2).stderr
     assert "log.csv:1:" in me.run("dcp", "decode", "log.csv", status=2).stderr
+    me.write("log.csv", "x\n" * (limits.RECORDS_LINES + 1))
+    assert "limit of 1000000 lines" in me.run(*ENCODE, status=2).stderr
+    assert "lines" in me.run("observe", "coder", *ENCODE[2:], status=2).stderr
     os.truncate(me.work / "log.csv", limits.RECORDS_BYTES + 1)
     assert "larger than the limit" in me.run(*ENCODE, status=2).stderr

@@ -8,6 +8,7 @@ from agentspec.profile.agent import require_owner
 from agentspec.profile.workspace import Workspace
 from agentspec.registry.report import Report
 from agentspec.store import layout
+from agentspec.store.folder import JOURNAL
 
 
 def _is_agent_folder(folder: Path) -> bool:
@@ -17,7 +18,8 @@ def _is_agent_folder(folder: Path) -> bool:
 def is_profiles_folder(folder: Path) -> bool:
     """One agent's folder within a profiles folder counts too."""
     marks = (layout.SUPERVISOR_FILE, f"*/{layout.HISTORY}/*/0000", f"*/{layout.EVIDENCE}/{layout.CONFIG}")
-    return _is_agent_folder(folder) or any(any(folder.glob(mark)) for mark in marks)
+    # After a crash in the first write, the journal may be all that there is.
+    return _is_agent_folder(folder) or any(any(folder.glob(mark)) for mark in (*marks, JOURNAL))
 
 
 def verify_profiles(folder: Path, trust: str | None, supervisor: str | None) -> Report:

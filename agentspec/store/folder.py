@@ -19,7 +19,7 @@ from agentspec.store.files import (
     write_file,
 )
 
-_JOURNAL = ".journal"
+JOURNAL = ".journal"
 _DEEPEST = 16
 # Left by file managers and by our own interrupted writes. They are never read or published.
 _LITTER = (TEMPORARY_PREFIX, ".DS_Store", "Thumbs.db", "desktop.ini")
@@ -125,7 +125,7 @@ def _lock(folder: Path) -> Iterator[None]:
 def held(folder: Path) -> Iterator[None]:
     """Lock a folder, and finish a change that was cut off. It is not re-entrant."""
     with _lock(folder):
-        journal = FolderTree(folder).read(_JOURNAL, 4 * limits.SNAPSHOT_BYTES)
+        journal = FolderTree(folder).read(JOURNAL, 4 * limits.SNAPSHOT_BYTES)
         if journal is not None:
             _apply(folder, _read_journal(folder, journal))
         yield
@@ -135,14 +135,14 @@ def _read_journal(folder: Path, journal: bytes) -> dict[str, bytes | None]:
     try:
         return {path: text if text is None else text.encode() for path, text in json.loads(journal).items()}
     except (ValueError, AttributeError, RecursionError) as error:
-        raise VerificationError("the journal cannot be read", "Delete it.", path=folder / _JOURNAL) from error
+        raise VerificationError("the journal cannot be read", "Delete it.", path=folder / JOURNAL) from error
 
 
 def change_folder(folder: Path, changes: Mapping[str, bytes | None]) -> None:
     """Write and delete text files in a held folder: after a crash, the next holder finishes the change."""
     if changes:
         texts = {path: data if data is None else data.decode() for path, data in changes.items()}
-        write_file(folder / _JOURNAL, json.dumps(texts).encode())
+        write_file(folder / JOURNAL, json.dumps(texts).encode())
         _apply(folder, changes)
 
 
@@ -151,7 +151,7 @@ def _apply(folder: Path, changes: Mapping[str, bytes | None]) -> None:
     for path, data in changes.items():
         if any(not part or part.startswith(".") or "\\" in part or ":" in part for part in path.split("/")):
             raise VerificationError(
-                "the journal leads out of its folder", "Delete it.", path=folder / _JOURNAL
+                "the journal leads out of its folder", "Delete it.", path=folder / JOURNAL
             )
         if tree.read(path, limits.SNAPSHOT_BYTES) == data:
             continue
@@ -159,7 +159,7 @@ def _apply(folder: Path, changes: Mapping[str, bytes | None]) -> None:
             remove_file(folder, path)
         else:
             write_file(folder / path, data)
-    remove_file(folder, _JOURNAL)
+    remove_file(folder, JOURNAL)
 
 
 def remove_file(top: Path, path: str) -> None:

@@ -2,20 +2,21 @@
 
 from agentspec.manifest.model import Manifest
 
-TOOLS = (
+_words = str.split
+TOOLS = _words(
     "python pandas fastapi pytest postgres redis docker kubernetes terraform react typescript rust "
     "web-search spark kafka airflow grafana playwright graphql pytorch"
-).split()
-CAPABILITIES = (
+)
+CAPABILITIES = _words(
     "review-code summarise translate extract-tables triage-tickets write-tests forecast "
     "detect-anomalies answer-questions plan-migration"
-).split()
-_WORDS = (
+)
+_WORDS = _words(
     "the cache queue worker schema index retry timeout migration fixture token quota shard replica "
     "parser stream batch lock cursor upload invoice report dashboard alert threshold silently skips "
     "blocks drops repeats needs ignores overflows when after before during empty stale nested remote "
     "nightly read-only concurrent large missing a of with on rows files requests dates"
-).split()
+)
 
 
 def sentence(random):

@@ -1,0 +1,58 @@
+"""Work on one machine, against agentspec-alpibru 0.5."""
+
+import json
+from pathlib import Path
+from random import Random
+from statistics import median
+
+from agentspec.manifest.rendering import render_manifest
+from tests.bench import samples
+from tests.bench.harness import in_turns, ratio
+
+_STARTS = 25
+
+
+def _author(bench):
+    user = bench.user()
+    (user.folder / "coder.agent").write_text(render_manifest(samples.manifest(Random(1), "coder").data))
+    return user
+
+
+def retro(bench):
+    def around_sprints_10_and_1000(programs):
+        user, random = _author(bench), Random(1)
+        (user.folder / "sprints.json").write_text(json.dumps([samples.feedback(random) for _ in range(1007)]))
+        script = Path(__file__).with_name("retro_loop.py")
+        seconds = [
+            float(s) for s in user.run(programs / "python", script, "coder.agent", "sprints.json").split()
+        ]
+        return median(seconds[2:17]), median(seconds[992:])
+
+    early, late = around_sprints_10_and_1000(bench.ours)
+    yield ratio("`process_retro`: sprint 1,000 / sprint 10", late, early, most=1.5)
+    _, peer = around_sprints_10_and_1000(bench.peer)
+    yield ratio("`process_retro` at sprint 1,000: agentspec-alpibru / ours", peer, late, least=20)
+
+
+def start(bench):
+    user = _author(bench)
+    for arguments, most in ((["--help"], 0.25), (["validate", "coder.agent"], 0.5)):
+        runs = [lambda p=p, a=arguments: user.time(p / "agentspec", *a) for p in (bench.ours, bench.peer)]
+        ours, peer = in_turns(_STARTS, *runs)
+        yield ratio(f"`{arguments[0]}`: ours / agentspec-alpibru", ours.seconds, peer.seconds, most=most)
+
+
+def search(bench):
+    user, (path, about) = _author(bench), bench.registry("large")
+    words = ("search", "review", "code", "--registry", path, "--trust", about["root"])
+    first = user.agentspec(*words)
+    again, validate = in_turns(
+        _STARTS, lambda: user.agentspec(*words), lambda: user.agentspec("validate", "coder.agent")
+    )
+    yield ratio(
+        f"repeated `search` of {about['agents']:,} agents / `validate`",
+        again.seconds,
+        validate.seconds,
+        most=2,
+    )
+    yield ratio("first `search` / repeated", first.seconds, again.seconds)

@@ -83,7 +83,7 @@ def read_record(path: Path, schema: str) -> Json:
     return record
 
 
-def _from_environment(role: str) -> Supervisor | None:
+def from_environment(role: str) -> Supervisor | None:
     secret = os.environ.get(VARIABLES[role], "").strip()
     try:
         return Supervisor.from_secret(secret) if secret else None
@@ -93,7 +93,7 @@ def _from_environment(role: str) -> Supervisor | None:
 
 def find_key(did: str) -> SigningKey | None:
     for role in VARIABLES:
-        if (given := _from_environment(role)) and given.key.did == did:
+        if (given := from_environment(role)) and given.key.did == did:
             return given.key
     path = keys_folder() / f"{fingerprint(did)}.json"
     if not path.exists():
@@ -161,7 +161,7 @@ def save_supervisor(supervisor: Supervisor, *, make_default: bool = False) -> No
 
 def find_supervisor(identity: str | None = None) -> Supervisor | None:
     """Return the supervisor with this identity, or without one the user's own, if its key is at hand."""
-    given = _from_environment("supervisor")
+    given = from_environment("supervisor")
     if given and identity in (None, given.identity):
         return given
     records = supervisor_records()
@@ -188,5 +188,5 @@ def own_supervisor() -> Supervisor:
 
 
 def own_identities() -> set[str]:
-    given = _from_environment("supervisor")
+    given = from_environment("supervisor")
     return {*supervisor_records()["successions"], *([given.identity] if given else [])}

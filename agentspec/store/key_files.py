@@ -1,0 +1,169 @@
+"""All of a machine's keys: listed, written to one file, and read back from it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentspec.core import limits
+from agentspec.core.canonical import Json, parse_json, stored
+from agentspec.core.errors import AgentSpecError, InputError, UnavailableError, notify
+from agentspec.core.keys import SigningKey
+from agentspec.core.schemas import require_valid
+from agentspec.core.text import read_text
+from agentspec.store import keyring
+from agentspec.store.files import disk_errors, sync_folder
+from agentspec.store.keyring import Supervisor
+from agentspec.trust.history import follow_succession
+
+_FORMAT = "agentspec-keys/1"
+
+
+@dataclass(frozen=True)
+class HeldKey:
+    """`label` names a key's agent or registry. `variable` is set for a key from the environment."""
+
+    role: str
+    key: SigningKey
+    label: str = ""
+    variable: str | None = None
+
+    def record(self) -> Json:
+        return {"did": self.key.did, "role": self.role, "label": self.label, "secret": self.key.reveal()}
+
+
+@dataclass(frozen=True)
+class KeyFile:
+    keys: list[HeldKey]
+    supervisors: list[Supervisor]
+    default: str | None
+
+
+def _held(record: Json) -> HeldKey:
+    return HeldKey(record["role"], SigningKey.from_secret(record["secret"]), record["label"])
+
+
+def stored_keys() -> list[HeldKey]:
+    paths = keyring.keys_folder().glob("[0-9a-f]" * 32 + ".json")
+    keys = [_held(keyring.read_record(path, "private-key")) for path in paths]
+    return sorted(keys, key=lambda held: (list(keyring.VARIABLES).index(held.role), held.label, held.key.did))
+
+
+def environment_keys() -> list[HeldKey]:
+    given = ((role, keyring.from_environment(role)) for role in keyring.VARIABLES)
+    return [HeldKey(role, found.key, variable=keyring.VARIABLES[role]) for role, found in given if found]
+
+
+def known_supervisors() -> list[Supervisor]:
+    return list(filter(None, map(keyring.find_supervisor, sorted(keyring.own_identities()))))
+
+
+def secret_of(role: str, choice: str | None) -> str:
+    """Return the text for a role's variable. `choice` is a DID or a label, if there are several keys."""
+    if role == "supervisor":
+        identity = next((s.identity for s in known_supervisors() if choice in s.keys), choice)
+        if supervisor := keyring.find_supervisor(identity):
+            return supervisor.reveal()
+        if choice is None:
+            return keyring.own_supervisor().reveal()
+    keys = [held for held in stored_keys() if held.role == role]
+    chosen = [held for held in keys if choice in (None, held.key.did, held.label)]
+    if not chosen:
+        raise InputError(
+            f"this machine holds no such {role} key", "`agentspec key list` shows what it holds."
+        )
+    if len(chosen) > 1:
+        raise InputError(
+            f"this machine holds {len(chosen)} such {role} keys",
+            "Choose one with --key: " + ", ".join(f"{held.key.did} ({held.label})" for held in chosen),
+        )
+    return chosen[0].key.reveal()
+
+
+def _write_new(path: Path, keys: Sequence[HeldKey], supervisors: Json) -> None:
+    data = stored({"format": _FORMAT, "keys": [held.record() for held in keys], "supervisors": supervisors})
+    if not path.parent.is_dir():
+        raise InputError("there is no such folder", "Create it first.", path=path.parent)
+    with disk_errors(path):
+        try:
+            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        except FileExistsError:
+            raise InputError("this exists, and is never overwritten", "Name a new file.", path=path) from None
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+        except OSError:
+            path.unlink()
+            raise
+        sync_folder(path.parent)
+    if any((folder / ".git").exists() for folder in path.resolve().parents):
+        notify(f"{path} holds private keys and lies in a git work tree. Move it out before you commit.")
+
+
+def export_keys(path: Path) -> list[HeldKey]:
+    """Write every stored key to a new owner-only file. Keys from the environment are left out."""
+    keys = stored_keys()
+    if not keys:
+        raise InputError("this machine stores no keys yet", "`agentspec key show` makes your first.")
+    _write_new(path, keys, keyring.supervisor_records())
+    return keys
+
+
+def create_recovery_key(path: Path) -> str:
+    """Write a new key to `path` and nowhere else, so that a thief of this machine's keys lacks it."""
+    key = SigningKey.generate()
+    if not key.did.startswith("did:"):
+        raise UnavailableError("a recovery key must be an Ed25519 one", "Install PyNaCl.")
+    _write_new(path, [HeldKey("recovery", key)], {"default": None, "successions": {}})
+    return key.did
+
+
+def _parse(text: str) -> KeyFile:
+    document = parse_json(text)
+    require_valid("key-export", document)
+    require_valid("supervisors", records := document["supervisors"])
+    keys = {}
+    for record in document["keys"]:
+        require_valid("private-key", record)
+        keys[record["did"]] = _held(record)
+    supervisors = []
+    for identity, succession in records["successions"].items():
+        if (newest := keys.get(follow_succession(identity, succession))) is not None:
+            supervisors.append(Supervisor(identity, newest.key, tuple(succession)))
+    if any(held.key.did != did for did, held in keys.items()):
+        raise InputError("a key is not the one that its DID names")
+    return KeyFile(list(keys.values()), supervisors, records["default"])
+
+
+def read_key_file(path: Path) -> KeyFile:
+    text = read_text(path, limit=limits.RECORDS_BYTES)
+    try:
+        return _parse(text)
+    except UnavailableError:
+        raise
+    except AgentSpecError:
+        # The cause could quote a secret.
+        raise InputError(
+            "this is not a file of keys, or it is damaged",
+            "Give a file that `agentspec key export FILE` wrote, unchanged.",
+            path=path,
+        ) from None
+
+
+def import_keys(file: KeyFile, *, make_default: bool = False) -> list[HeldKey]:
+    """Store a file's keys beside those that are here, and return the new ones."""
+    known = keyring.supervisor_records()["successions"]
+    for supervisor in file.supervisors:
+        ours = [certificate["successor"] for certificate in known.get(supervisor.identity, ())]
+        if any(one != other for one, other in zip(ours, supervisor.keys[1:], strict=False)):
+            notify(
+                f"{supervisor.identity} was rotated to different keys here and in the file. Both are kept."
+            )
+    present = {held.key.did for held in stored_keys()}
+    for held in file.keys:
+        keyring.save_key(held.key, held.role, held.label)
+    for supervisor in sorted(file.supervisors, key=lambda s: s.identity != file.default):
+        keyring.save_supervisor(supervisor, make_default=make_default and supervisor.identity == file.default)
+    return [held for held in file.keys if held.key.did not in present]

@@ -1,21 +1,32 @@
 """`agentspec feed`: pages, subscribers and forks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentspec.cli.options import KEY, PATH, command
+from agentspec.cli.options import (
+    KEY,
+    PATH,
+    command,
+    kind_option,
+    profiles_option,
+    registry_option,
+    require_registry,
+    trust_option,
+)
 from agentspec.cli.output import Output, Styled
+from agentspec.core import limits
 from agentspec.core.errors import InputError
 from agentspec.core.text import count
 
 if TYPE_CHECKING:
     from agentspec.feed.state import State
+    from agentspec.registry.feeds import FeedAndFacts
     from agentspec.registry.subscriber import Update
 
-kind_option = click.option(
-    "--kind", type=click.Choice(["agent", "registry"]), help="How to fold. Default: the entries decide."
+source_option = click.option(
+    "--source", type=KEY, metavar="DID", help="The registry's mirror of this source."
 )
 
 
@@ -31,6 +42,90 @@ def print_state(output: Output, kind: str | None, state: "State") -> None:
         output.table([noun, field, "facts"], rows)
     else:
         output.line("No agent is listed." if kind == "registry" else "No capability is live.")
+
+
+def _is_registry_named() -> bool:
+    source = click.get_current_context().get_parameter_source("registry")
+    return source == click.core.ParameterSource.COMMANDLINE
+
+
+def _open_feed(
+    agent: str | None, registry: str | None, source: str | None, trust: str | None, profiles: Path
+) -> "FeedAndFacts":
+    from agentspec.profile.naming import resolve_agent
+    from agentspec.profile.workspace import Workspace
+    from agentspec.registry.feeds import local_feed, registry_feed
+    from agentspec.registry.view import open_registry
+
+    if agent is not None and source is not None:
+        raise InputError("AGENT and --source name two feeds", "Give one of them.")
+    name = agent if agent is None or agent.startswith("did:") else resolve_agent(agent)[0]
+    if name is not None and not _is_registry_named():
+        return local_feed(Workspace(profiles, trust=trust), name)
+    with open_registry(require_registry(registry), trust) as view:
+        return registry_feed(view, name, source)
+
+
+@command("agentspec feed page coder\nagentspec feed page --registry ~/registry.git --since 41", group=feed)
+@click.argument("agent", required=False)
+@click.option("--since", type=click.IntRange(0, 2**53 - 1), metavar="N", help="Only the entries after N.")
+@click.option(
+    "--limit", type=click.IntRange(min=0), default=limits.PAGE_ENTRIES, metavar="N", help="At most N entries."
+)
+@registry_option(required=False)
+@source_option
+@trust_option
+@profiles_option
+def page(
+    output: Output,
+    agent: str | None,
+    since: int | None,
+    limit: int,
+    registry: str | None,
+    source: str | None,
+    trust: str | None,
+    profiles: Path,
+) -> None:
+    """Print a page of an agent's capability feed, or without AGENT of a registry's log.
+
+    AGENT is read from the profiles folder, unless --registry is given.
+    """
+    from agentspec.registry.feeds import log_page
+    from agentspec.registry.view import open_registry
+
+    if agent is None and source is None:
+        with open_registry(require_registry(registry), trust) as view:
+            output.document(log_page(view, since, limit))
+    else:
+        output.document(_open_feed(agent, registry, source, trust, profiles)[0].page(since, limit))
+
+
+@command("agentspec feed export public/coder coder\nagentspec feed export public/log", group=feed)
+@click.argument("out", type=PATH)
+@click.argument("agent", required=False)
+@registry_option(required=False)
+@source_option
+@trust_option
+@profiles_option
+def export(
+    output: Output,
+    out: Path,
+    agent: str | None,
+    registry: str | None,
+    source: str | None,
+    trust: str | None,
+    profiles: Path,
+) -> None:
+    """Write a feed into OUT as files for any web server. The feed is chosen as for `feed page`."""
+    from agentspec.feed.static import FEED_FILE
+    from agentspec.registry.feeds import write_static
+
+    chosen, facts = _open_feed(agent, registry, source, trust, profiles)
+    files = write_static(out, chosen, facts)
+    seq = chosen.head["seq"] if chosen.head else None
+    output.data({"issuer": chosen.issuer, "seq": seq, "path": str(out / FEED_FILE), "files": files})
+    output.line(Styled("Wrote ", "good"), f"{count(files, 'file')} to {out}.")
+    output.line(f"Subscribers follow the URL of {FEED_FILE}, with --issuer {chosen.issuer}")
 
 
 @command("agentspec feed verify page-1.json page-2.json --issuer did:key:z6Mk...", group=feed)
@@ -97,24 +192,55 @@ def _print_update(output: Output, update: "Update") -> None:
         )
 
 
-@command("agentspec feed follow https://example.org/feed.json --issuer did:key:z6Mk...", group=feed)
-@click.argument("url")
+@command(
+    "agentspec feed follow https://example.org/feed.json --issuer did:key:z6Mk...\n"
+    "agentspec feed follow --registry git@example.org:team/registry.git --agent coder",
+    group=feed,
+)
+@click.argument("url", required=False)
 @click.option("--issuer", type=KEY, metavar="DID", help="The first key of the feed at URL.")
+@kind_option
+@registry_option(required=False)
+@click.option("--agent", metavar="NAME", help="This agent's capabilities, not the registry's log.")
+@source_option
+@trust_option
 @click.option("--from-checkpoint", is_flag=True, help="On the first visit, start at the latest checkpoint.")
 @click.option("--cursor", type=PATH, metavar="FILE", help="Default: one per feed, in the home folder.")
-@kind_option
 def follow(
-    output: Output, url: str, issuer: str | None, from_checkpoint: bool, cursor: Path | None, kind: str | None
+    output: Output,
+    url: str | None,
+    issuer: str | None,
+    kind: str | None,
+    registry: str | None,
+    agent: str | None,
+    source: str | None,
+    trust: str | None,
+    from_checkpoint: bool,
+    cursor: Path | None,
 ) -> None:
-    """Print what changed in a feed since the last visit, and move the cursor."""
-    from agentspec.registry.subscriber import Subscriber
+    """Print what changed since the last visit to the feed at URL, or in a git registry."""
+    if (agent or source or trust or _is_registry_named()) if url else (issuer or kind):
+        raise InputError(
+            "these options do not go together",
+            "Give a URL with --issuer and --kind, or --registry with --agent, --source and --trust.",
+        )
+    keeping: dict[str, Any] = {"cursor_file": cursor, "from_checkpoint": from_checkpoint}
+    if url is None:
+        from agentspec.registry.git_subscriber import RegistrySubscriber
 
-    if issuer is None:
-        raise InputError("a feed cannot vouch for itself", "Name its first key with --issuer DID.")
-    subscriber = Subscriber(
-        url, issuer=issuer, cursor_file=cursor, from_checkpoint=from_checkpoint, kind=kind
-    )
-    subscriber.sync(lambda update: _print_update(output, update))
+        sync = RegistrySubscriber(
+            require_registry(registry), agent=agent, source=source, trust=trust, **keeping
+        ).sync
+    elif issuer is None:
+        raise InputError(
+            "a feed cannot vouch for itself",
+            "Name its first key with --issuer DID. A git registry is given with --registry.",
+        )
+    else:
+        from agentspec.registry.subscriber import Subscriber
+
+        sync = Subscriber(url, issuer=issuer, kind=kind, **keeping).sync
+    sync(lambda update: _print_update(output, update))
 
 
 @command("agentspec feed compare my-page.json their-head.json", group=feed)

@@ -69,6 +69,9 @@ dry_run_option: Decorator = click.option(
 )
 
 
+kind_option: Decorator = click.option(
+    "--kind", type=click.Choice(["agent", "registry"]), help="The kind of feed. Default: as its entries show."
+)
 reason_option: Decorator = click.option("--reason", default="", metavar="TEXT", help="Why, for readers.")
 
 

@@ -24,7 +24,8 @@ from agentspec.feed.pages import COMPLETE_PAGE, Feed, check_page_shape, first_se
 from agentspec.feed.state import AGENT, FOLDS, KEY_FIELD, KIND_OF_TYPE, REGISTRY, State, check_snapshot
 
 _SNAPSHOT_SCHEMAS = {AGENT: "capability-snapshot", REGISTRY: "log-snapshot"}
-_OTHER_KEY = (
+_LOG_OPENING = "agentspec/policy-head"  # marks a log of ours that lists no agent yet
+OTHER_KEY_HINT = (
     "If a lost or stolen key was replaced, pages cannot show it: follow the feed through its git registry "
     "with `agentspec feed follow --registry URL`. Or confirm the new key with the feed's owner, and join "
     "again with `--issuer NEW_KEY --from-checkpoint`. Otherwise this is a forgery, or the wrong issuer."
@@ -131,12 +132,14 @@ class Cursor:
         is_pinned = self._pin(head, claimed)
         entries = [self._accept_entry(document, page["feed_id"]) for document in page["entries"]]
         if page["feed_id"] not in (self.key, self.last_signer):
-            raise VerificationError(f"the page is of the feed {page['feed_id']}, not {self.key}", _OTHER_KEY)
+            raise VerificationError(
+                f"the page is of the feed {page['feed_id']}, not {self.key}", OTHER_KEY_HINT
+            )
         if not is_pinned and not self._pin(head, claimed):
             # Pages before a rotation may carry the successor's head. It counts once a rotation names it.
             if claimed.seq < self.next_seq:
                 raise VerificationError(
-                    f"the head is signed by {head['feed_id']}, not {self.key}", _OTHER_KEY
+                    f"the head is signed by {head['feed_id']}, not {self.key}", OTHER_KEY_HINT
                 )
             self._unproven_head = head
         if claimed.seq < self.next_seq - 1:
@@ -155,7 +158,7 @@ class Cursor:
             raise VerificationError(
                 f"the head is signed by {self._unproven_head['feed_id']}, and no entry so far hands the feed "
                 "to that key",
-                f"If the key was rotated, the later pages are needed. {_OTHER_KEY}",
+                f"If the key was rotated, the later pages are needed. {OTHER_KEY_HINT}",
             )
         if self._witnessed:
             raise VerificationError(
@@ -172,7 +175,7 @@ class Cursor:
         news = [entry for entry in feed.counting if entry.seq >= start]
         # Entries that this subscriber applied may have been voided since.
         self._replace_state(before, news[0].seq if news else max(counting, default=0))
-        self.kind = feed.kind
+        self.kind, self.adopted_through = feed.kind, None
         for entry in news:
             self._fold(entry)
         if feed.entries:
@@ -243,7 +246,7 @@ class Cursor:
     def _check_signer(self, entry: Entry) -> None:
         if entry.signer != self.key:
             raise VerificationError(
-                f"entry {entry.seq} is signed by {entry.signer}, not by {self.key}", _OTHER_KEY
+                f"entry {entry.seq} is signed by {entry.signer}, not by {self.key}", OTHER_KEY_HINT
             )
 
     def _check_heads_at(self, entry: Entry) -> None:
@@ -271,7 +274,7 @@ class Cursor:
         self.state = dict(state)
 
     def _fold(self, entry: Entry) -> None:
-        self.kind = self.kind or KIND_OF_TYPE.get(entry.type)
+        self.kind = self.kind or (REGISTRY if entry.type == _LOG_OPENING else KIND_OF_TYPE.get(entry.type))
         if self.state is None:
             return
         if entry.type == CHECKPOINT:

@@ -74,37 +74,46 @@ class Feed:
 
     def page(self, since: int | None = None, limit: int = limits.PAGE_ENTRIES) -> Json:
         """Return the entries after `since`. The page ends early at a change of key, or when it is full."""
-        if limit < 0 or (since is not None and since < 0):
-            raise InputError("`since` and `limit` cannot be negative")
-        entries = self._run(0 if since is None else since + 1, min(limit, limits.PAGE_ENTRIES))
-        head = self._head_for(entries[0]) if entries else self.head
-        reached = entries[-1].seq if entries else since
-        return {
-            "version": COMPLETE_PAGE if head is None or head["seq"] == reached else PARTIAL_PAGE,
-            "feed_id": entries[0].signer if entries else head["feed_id"] if head else self.issuer,
-            "since": since,
-            "entries": [entry.document for entry in entries],
-            "head": head,
-        }
-
-    def _run(self, start: int, limit: int) -> list[Entry]:
+        if self.head is None:
+            return _page(self.issuer, since, [], None)
         # Void entries are served only once a new key's entry follows them, at which a reader of bare pages
         # stops. Until then nothing in a page would tell that reader that they are void.
-        end = self.counting[-1].seq + 1 if self.counting else 0
-        run: list[Entry] = []
-        size = 0
-        for entry in self.entries[start : min(start + limit, end)]:
-            size += len(stored(entry.document))
-            if run and (entry.signer != run[0].signer or size > _ENTRY_BYTES_PER_PAGE):
-                break
-            run.append(entry)
-            if entry.type == ROTATION:
-                break
-        return run
+        start, end = 0 if since is None else since + 1, self.counting[-1].seq + 1 if self.counting else 0
+        entries = self.entries[start : min(start + limit, end)]
+        return cut_page(
+            entries, since, self._head_for(entries[0], self.head) if entries else self.head, limit
+        )
 
-    def _head_for(self, first: Entry) -> Json | None:
+    def _head_for(self, first: Entry, latest: Json) -> Json:
         closing = [h for h in self.closing_heads if h["feed_id"] == first.signer and h["seq"] >= first.seq]
-        return min(closing, key=lambda head: head["seq"], default=self.head)
+        return min(closing, key=lambda head: head["seq"], default=latest)
+
+
+def cut_page(
+    entries: Sequence[Entry], since: int | None, head: Json, limit: int = limits.PAGE_ENTRIES
+) -> Json:
+    """Make a page of as many as fit of `entries`, which are those that follow `since`."""
+    run: list[Entry] = []
+    size = 0
+    for entry in entries[: min(limit, limits.PAGE_ENTRIES)]:
+        size += len(stored(entry.document))
+        if run and (entry.signer != run[0].signer or size > _ENTRY_BYTES_PER_PAGE):
+            break
+        run.append(entry)
+        if entry.type == ROTATION:
+            break
+    return _page(run[0].signer if run else head["feed_id"], since, run, head)
+
+
+def _page(feed_id: str, since: int | None, entries: Sequence[Entry], head: Json | None) -> Json:
+    reached = entries[-1].seq if entries else since
+    return {
+        "version": COMPLETE_PAGE if head is None or head["seq"] == reached else PARTIAL_PAGE,
+        "feed_id": feed_id,
+        "since": since,
+        "entries": [entry.document for entry in entries],
+        "head": head,
+    }
 
 
 def parse_received(data: str | bytes, what: str) -> Any:

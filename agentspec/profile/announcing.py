@@ -6,6 +6,7 @@ from agentspec.core.errors import InputError, RefusedError
 from agentspec.core.keys import SigningKey, is_hmac
 from agentspec.core.schemas import require_valid
 from agentspec.feed.entry import (
+    CHECKPOINT,
     ROTATION,
     Entry,
     Position,
@@ -19,6 +20,8 @@ from agentspec.profile.editor import Editor, as_input_error
 from agentspec.profile.facts import build_facts
 from agentspec.store import keyring
 from agentspec.trust.history import AGENT_KEY_REPLACED
+
+_BETWEEN_CHECKPOINTS = 100
 
 
 def agent_key(editor: Editor) -> SigningKey:
@@ -87,6 +90,12 @@ def checkpoint(editor: Editor) -> Entry:
     if head is None:
         raise InputError(f"{editor.agent.name} has announced nothing yet", "Announce a capability first.")
     return append_to_feed(editor, checkpoint_payload(editor.agent.capabilities.live, head))
+
+
+def checkpoint_if_due(editor: Editor) -> None:
+    recent = editor.agent.feed.entries[-_BETWEEN_CHECKPOINTS:]
+    if len(recent) == _BETWEEN_CHECKPOINTS and all(entry.type != CHECKPOINT for entry in recent):
+        checkpoint(editor)
 
 
 def _new_key(editor: Editor) -> str:

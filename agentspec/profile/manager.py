@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from agentspec.core import limits
 from agentspec.core.documents import Document
 from agentspec.core.errors import InputError, RefusedError
 from agentspec.core.keys import SigningKey
+from agentspec.feed.entry import CHECKPOINT
 from agentspec.manifest.model import Manifest
-from agentspec.profile import recall
+from agentspec.profile import announcing, recall
 from agentspec.profile.cv import AgentProfile
 from agentspec.profile.drafts import retro_draft
 from agentspec.profile.editor import Editor
@@ -215,6 +217,36 @@ class ProfileManager:
             signed = self._signed(profile, editor)
             if used := [self._memory(profile, memory_id, signed).id for memory_id in used]:
                 editor.append({"type": history.MEMORIES_USED, "memory_ids": used})
+
+    def announce_capability(
+        self, profile: AgentProfile, capability: str, interface: str, facts: Mapping[str, Any] | None = None
+    ) -> bool:
+        """Offer a capability under the agent's own key. Returns False if exactly this is already live.
+
+        `facts` is an AgentFacts document. By default it is built from the manifest.
+        """
+        names = clean_label(capability, "capability"), clean_label(interface, "interface")
+        with self._editing(profile) as editor:
+            entry = announcing.announce(editor, *names, None if facts is None else dict(facts))
+            announcing.checkpoint_if_due(editor)
+        return entry is not None
+
+    def withdraw_capability(self, profile: AgentProfile, capability: str, reason: str = "") -> bool:
+        """Stop offering a capability. Returns False if it was withdrawn already."""
+        if len(reason) > limits.TEXT_LENGTH:
+            raise InputError(f"the reason is longer than {limits.TEXT_LENGTH} characters", "Shorten it.")
+        with self._editing(profile) as editor:
+            entry = announcing.withdraw(editor, clean_label(capability, "capability"), reason)
+            announcing.checkpoint_if_due(editor)
+        return entry is not None
+
+    def checkpoint_capabilities(self, profile: AgentProfile) -> bool:
+        """Sign the live set for late joiners. Returns False if the feed already ends with a checkpoint."""
+        with self._editing(profile) as editor:
+            is_new = not any(entry.type == CHECKPOINT for entry in editor.agent.feed.entries[-1:])
+            if is_new:
+                announcing.checkpoint(editor)
+        return is_new
 
     def recall(
         self,

@@ -15,6 +15,7 @@ from agentspec.core import limits
 from agentspec.core.canonical import digest, parse_stored, sha256
 from agentspec.core.errors import VerificationError
 from agentspec.feed.entry import FEED_ENTRY, HISTORY_ENTRY, check_entry, check_head
+from agentspec.feed.static import facts_file
 from agentspec.profile.records import check_records
 from agentspec.registry.folders import peek
 from agentspec.store import layout
@@ -28,11 +29,13 @@ from agentspec.trust.log import POLICY_HEAD
 from agentspec.trust.policy import Policy
 
 _AGENT = r"agents/[0-9a-f]/[0-9a-f]/[^/]+"
+_SOURCE = r"sources/[0-9a-f]{32}"
+_FEED = rf"({_AGENT}/capabilities|{_SOURCE}/feed)"
 _DERIVED = re.compile(rf"log/(snapshot|names)\.json|{_AGENT}/manifest\.agent")
-_SEAL = re.compile(rf"{_AGENT}/facts\.json")
-_HEAD = re.compile(rf"(log|{_AGENT}/capabilities)/head\.json|{_AGENT}/capabilities/heads/[0-9]+\.json")
-_FACTS = re.compile(rf"{_AGENT}/capabilities/facts/[0-9a-f]{{64}}\.json")
-_CHAIN = re.compile(rf"policy|log|{_AGENT}/(capabilities|history/[0-9a-f]{{32}})")
+_SEAL = re.compile(rf"({_AGENT}|{_SOURCE})/facts\.json")
+_HEAD = re.compile(rf"(log|{_FEED})/head\.json|{_FEED}/heads/[0-9]+\.json")
+_FACTS = re.compile(rf"({_AGENT}/capabilities|{_SOURCE})/facts/[0-9a-f]{{64}}\.json")
+_CHAIN = re.compile(rf"policy|log|{_FEED}|{_SOURCE}/policy|{_AGENT}/history/[0-9a-f]{{32}}")
 _REMEDY = (
     "In a pull request, rebuild the branch without that commit. On main, run `agentspec registry repair`."
 )
@@ -99,7 +102,7 @@ class Audit:
         elif entry_file and _CHAIN.fullmatch(entry_file["folder"]):
             self._check_entry(parse_stored(data), entry_file["folder"])
         elif _FACTS.fullmatch(path):
-            if not path.endswith(layout.capability_facts_path(digest(parse_stored(data)))):
+            if not path.endswith(facts_file(digest(parse_stored(data)))):
                 raise VerificationError("the facts do not match the hash that names them")
         elif path != layout.CONFIG:
             raise layout.unexplained(path)
@@ -135,6 +138,8 @@ class Audit:
         return int(entry_file["seq"]) <= self._sealed_through(displaced.parent, entry_file["folder"])
 
     def _sealed_through(self, commit: str, chain: str) -> int:
+        if chain.startswith(f"{layout.SOURCES}/"):
+            return 2**53  # its issuer has published every mirrored entry
         tree = self._repository.tree(commit)
         if area := layout.area_of(chain):
             facts = tree.identity(f"{area}/{layout.FACTS}")

@@ -12,6 +12,7 @@ from agentspec.profile.agent import require_owner
 from agentspec.registry import pinning
 from agentspec.registry.audit import Audit
 from agentspec.registry.report import Report
+from agentspec.registry.sources import load_source
 from agentspec.registry.view import load_agent_folder
 from agentspec.store import layout
 from agentspec.store.folder import FolderTree
@@ -56,6 +57,9 @@ class Checks:
         audit = Audit(self.source, self.ledger.policy)
         report.problems += audit.faults(self.tip, self.base, part)
         report.signatures += audit.signatures
+
+    def mirror(self, report: Report, did: str) -> None:
+        report.signatures += load_source(self.tree, self.ledger, did).signatures
 
     def agents(self, report: Report, names: Sequence[str]) -> None:
         for name in names:

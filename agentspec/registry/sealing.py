@@ -11,6 +11,7 @@ from agentspec.feed.state import DEREGISTERED, REGISTERED, UPDATED
 from agentspec.profile.agent import Agent
 from agentspec.profile.agent_files import manifest_file
 from agentspec.profile.facts import sealed_facts
+from agentspec.registry.aggregation import seal_sources
 from agentspec.registry.change import Change
 from agentspec.registry.folders import affected_agents, agent_name
 from agentspec.registry.log_writer import LogWriter
@@ -53,6 +54,7 @@ def seal(
     verified: Iterable[Agent] = (),
     leaving_out: Iterable[str] = (),
     checkpoint: bool = False,
+    with_sources: bool = False,
 ) -> None:
     """Commit one seal of these agents, of those that the policy has affected, and of the policy itself.
 
@@ -65,6 +67,7 @@ def seal(
     known, wanted = {agent.name: agent for agent in verified}, set(names)
     if (sealed_policy := ledger.log.policy_head) and sealed_policy != ledger.policy.head:
         wanted |= affected_agents(tree, ledger.policy, sealed_policy.seq)
+        with_sources = True
         writer.commit_to_policy()
     files: Files = {}
     sealed = []
@@ -77,6 +80,10 @@ def seal(
                 sealed += [name] * (len(writer.entries) > logged)
         except VerificationError as error:
             change.skipped.append(error)
+    if with_sources:
+        logged = len(writer.entries)
+        files |= seal_sources(writer, tree, ledger, change.skipped)
+        sealed += sorted({f"...{e.payload['agent_id'][-8:]}" for e in writer.entries[logged:]})
     if checkpoint and not (ledger.log.snapshot is not None and len(writer.log.recent) == 3):
         writer.checkpoint()
     change.is_sealed = True
@@ -103,7 +110,7 @@ def _changed_since_last_seal(view: View) -> set[str]:
     return set(filter(None, map(agent_name, view.tree.changed(oldest, layout.AGENTS, 4))))
 
 
-def seal_in_passing(change: Change, verified: Iterable[Agent] = ()) -> None:
+def seal_in_passing(change: Change, verified: Iterable[Agent] = (), *, with_sources: bool = False) -> None:
     """Seal along with another change, if the log key is at hand and the commits are about to be on main.
 
     This covers what the nearby history shows to be waiting. `registry seal` looks at every agent.
@@ -114,4 +121,4 @@ def seal_in_passing(change: Change, verified: Iterable[Agent] = ()) -> None:
             waiting = _changed_since_last_seal(change.view)
         except VerificationError:
             waiting = set()
-        seal(change, key, waiting, verified=verified)
+        seal(change, key, waiting, verified=verified, with_sources=with_sources)

@@ -4,16 +4,18 @@ import os
 import zlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentspec.core import limits
 from agentspec.core.canonical import sha256
 from agentspec.core.errors import VerificationError
+from agentspec.feed.state import AGENT
 from agentspec.registry import pinning
 from agentspec.registry.checks import Checks, Task, run_tasks
 from agentspec.registry.folders import affected_agents, agent_name, claimed_did, list_agents
 from agentspec.registry.report import Report
+from agentspec.registry.sources import source_folder, sources_in
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
 from agentspec.store.commits import count_commits
@@ -47,6 +49,7 @@ class _Plan:
     names: set[str]
     reads_whole_log: bool
     new_paths: frozenset[str] = frozenset()
+    sources: set[str] = field(default_factory=set)
 
 
 def verify_tip(
@@ -80,6 +83,7 @@ def verify_tip(
         parts = -(-report.commits // _COMMITS_PER_TASK)
         tasks += [("commits", (index * parts + part, shards * parts)) for part in range(parts)]
     tasks += [("agents", names[at : at + _AGENTS_PER_TASK]) for at in range(0, len(names), _AGENTS_PER_TASK)]
+    tasks += [("mirror", did) for did in sorted(plan.sources) if zlib.crc32(did.encode()) % shards == index]
     pinned = {}
     if scope.checks_pins and names:
         pinned = pinning.read_agent_pins(ledger, *(names if len(names) < 100 else ()))
@@ -103,9 +107,10 @@ def _check_top(tree: Tree, report: Report) -> None:
 
 
 def _plan_whole(tree: Tree, ledger: Ledger, report: Report) -> _Plan:
-    for name in tree.names(layout.SOURCES):
-        report.problems.append(layout.unexplained(f"{layout.SOURCES}/{name.rstrip('/')}"))
-    return _Plan(ledger, {*list_agents(tree, report.problems), *ledger.log.names}, reads_whole_log=True)
+    names = {*list_agents(tree, report.problems), *ledger.log.names}
+    return _Plan(
+        ledger, names, reads_whole_log=True, sources=sources_in(tree, ledger.policy, report.problems)
+    )
 
 
 def _plan_since(tree: GitTree, base: GitTree, root: str, report: Report) -> _Plan:
@@ -130,9 +135,13 @@ def _plan_since(tree: GitTree, base: GitTree, root: str, report: Report) -> _Pla
     logged = log_entries(tree, before.log.head.seq + 1, ledger.log.head.seq)
     dids = {str(entry.payload.get("agent_id")) for entry in logged}
     plan.names |= {ledger.log.name_of[did] for did in dids if did in ledger.log.name_of}
+    mirrors = {source_folder(did): did for did in policy.sources}
+    plan.sources = set(policy.sources) if orders.SOURCE_ADDED in new_orders else dids & policy.sources.keys()
     for path in changed:
         if (name := agent_name(path)) and path != layout.agent_folder(name):
             plan.names.add(name)
+        elif (area := layout.area_of(path)) in mirrors and path != area:
+            plan.sources.add(mirrors[area])
         elif tree.identity(path) and not _is_ledger_file(path, ledger):
             report.problems.append(layout.unexplained(path))
     return plan
@@ -167,9 +176,10 @@ def _check_survival(
 
 
 def _check_listing(tree: Tree, plan: _Plan, report: Report) -> None:
-    """The log lists only agents that it has named, and no two folders are one agent's."""
+    """The log lists only agents that it has named or follows, and no two folders are one agent's."""
     log = plan.ledger.log
-    for did in sorted(log.agents.keys() - log.name_of.keys()):
+    followed = {did for did, source in plan.ledger.policy.sources.items() if source.kind == AGENT}
+    for did in sorted(log.agents.keys() - log.name_of.keys() - followed):
         message = f"the log lists {did}, which is neither an agent nor a source of this registry"
         report.problems.append(VerificationError(message, path=layout.LOG))
     if plan.names <= log.names.keys():

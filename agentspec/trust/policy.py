@@ -38,6 +38,7 @@ class Source:
     kind: str
     url: str
     is_active: bool
+    transport: str = "http"
 
 
 @dataclass
@@ -121,7 +122,10 @@ def _apply(policy: Policy, entry: Entry) -> None:
         _admit(policy, payload["handle"], payload["supervisor"], is_void)
     elif entry.type == SOURCE_ADDED:
         if not is_void or payload["source"] not in policy.sources:
-            policy.sources[payload["source"]] = Source(payload["kind"], payload["url"], not is_void)
+            transport = payload.get("transport", "http")
+            policy.sources[payload["source"]] = Source(
+                payload["kind"], payload["url"], not is_void, transport
+            )
     elif not is_void:
         _apply_order(policy, entry)
 

@@ -162,6 +162,9 @@ class Server:
 
         self.answer = answer
 
+    def serve_folder(self, folder):
+        self.answer = lambda path, since: file.read_bytes() if (file := folder / path[1:]).is_file() else None
+
     def serve_files(self, files):
         self.answer = lambda path, since: files.get(path[1:])
 

@@ -1,0 +1,115 @@
+"""`registry subscribe`, `unsubscribe`, `sync` and `sources`."""
+
+import click
+
+from agentspec.cli.changes import report_change
+from agentspec.cli.options import (
+    KEY,
+    command,
+    dry_run_option,
+    kind_option,
+    reason_option,
+    registry_option,
+    trust_option,
+)
+from agentspec.cli.output import Output
+from agentspec.core.errors import UnavailableError
+
+
+@command(
+    "agentspec registry subscribe https://agent.example/feed.json --issuer did:key:z6Mk...\n"
+    "agentspec registry subscribe git@example.org:partner/registry.git"
+)
+@click.argument("source")
+@click.option("--issuer", type=KEY, metavar="DID", help="The feed's first key, or a git registry's root.")
+@kind_option
+@registry_option()
+@trust_option
+@dry_run_option
+def subscribe(
+    output: Output,
+    source: str,
+    issuer: str | None,
+    kind: str | None,
+    registry: str,
+    trust: str | None,
+    dry_run: bool,
+) -> None:
+    """Follow an outside agent or a peer registry, and mirror it. It needs the root key.
+
+    SOURCE is the URL of a feed, or a registry's git URL or path. It is published in the policy.
+    """
+    from agentspec.registry import federation
+
+    did, found = federation.identify(source, issuer, kind)
+    change, outcome = federation.subscribe(registry, trust, did, found, dry_run=dry_run)
+    if issuer is None and did not in change.view.ledger.policy.sources:
+        output.note(f"The source says that it is {did}, and is held to that. Check it with its owner.")
+    details = outcome.to_dict()
+    del details["error"]
+    report_change(output, change, dry_run, details)
+
+
+@command("agentspec registry unsubscribe did:key:z6Mk... --reason 'shut down'")
+@click.argument("source")
+@reason_option
+@registry_option()
+@trust_option
+@dry_run_option
+def unsubscribe(
+    output: Output, source: str, reason: str, registry: str, trust: str | None, dry_run: bool
+) -> None:
+    """Stop following SOURCE, a DID or URL. An outside agent leaves the log. It needs the root key."""
+    from agentspec.registry import federation
+
+    report_change(output, federation.unsubscribe(registry, trust, source, reason, dry_run=dry_run), dry_run)
+
+
+@command("agentspec registry sync")
+@registry_option()
+@trust_option
+@dry_run_option
+def sync(output: Output, registry: str, trust: str | None, dry_run: bool) -> int:
+    """Mirror what each source has added, and seal if the log key is at hand.
+
+    A source that fails holds up no other. The exit status is then 1, or 3 if it was only unreachable.
+    """
+    from agentspec.registry.federation import sync_registry
+
+    change, outcomes = sync_registry(registry, trust, dry_run=dry_run)
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    is_ok = not errors and not change.skipped
+    if change.subjects or is_ok or output.as_json:
+        report_change(output, change, dry_run, {"ok": is_ok, "sources": [o.to_dict() for o in outcomes]})
+    if not output.as_json:
+        for outcome in outcomes:
+            if outcome.error:
+                output.note(f"{outcome.source} was not synced:")
+                output.problem(outcome.error)
+        for problem in () if change.subjects else change.skipped:
+            output.note(f"Not sealed: {problem.describe()}")
+    if is_ok:
+        return 0
+    return 1 if change.skipped or not all(isinstance(e, UnavailableError) for e in errors) else 3
+
+
+@command("agentspec registry sources")
+@registry_option()
+@trust_option
+def sources(output: Output, registry: str, trust: str | None) -> None:
+    """List the sources that the policy follows."""
+    from agentspec.registry.view import open_registry
+
+    with open_registry(registry, trust) as view:
+        active = {did: source for did, source in view.ledger.policy.sources.items() if source.is_active}
+    rows = [
+        {"source": did, "kind": s.kind, "transport": s.transport, "url": s.url} for did, s in active.items()
+    ]
+    output.data({"sources": rows})
+    if rows:
+        output.table(["Source", "Kind", "Over", "URL"], [list(row.values()) for row in rows])
+    else:
+        output.line("The registry follows no source. `agentspec registry subscribe SOURCE` adds one.")
+
+
+COMMANDS = (subscribe, unsubscribe, sync, sources)

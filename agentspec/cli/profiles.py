@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from agentspec.cli.cv import print_cv
-from agentspec.cli.options import PATH, command, profiles_option, supervisor_option, trust_option
+from agentspec.cli.folder import Folder, folder_options
+from agentspec.cli.options import PATH, command, profiles_option, supervisor_option
 from agentspec.cli.output import Output, Styled
 from agentspec.core.text import count
 
@@ -33,19 +34,10 @@ def create(output: Output, manifest: Path, profiles: Path, supervisor: str | Non
 
 @command("agentspec profile show coder", group=profile)
 @click.argument("agent")
-@profiles_option
-@supervisor_option
-@trust_option
-def show(output: Output, agent: str, profiles: Path, supervisor: str | None, trust: str | None) -> None:
+@folder_options
+def show(output: Output, agent: str, folder: Folder) -> None:
     """Verify an agent's profile, and print its CV."""
-    from agentspec.profile import ProfileManager
-    from agentspec.profile.agent import require_owner
-    from agentspec.profile.naming import resolve_agent
-
-    manager = ProfileManager(profiles, supervisors=filter(None, [supervisor]), trust=trust)
-    found = manager.load_profile(resolve_agent(agent)[0])
-    require_owner(found.agent_id, found.owner, supervisor)
-    cv = found.to_dict()
+    cv = folder.open(agent)[1].to_dict()
     output.data(cv)
     print_cv(output, cv)
 

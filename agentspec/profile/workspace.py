@@ -23,6 +23,7 @@ from agentspec.store.ledger import Ledger, check_log_files, read_config, read_le
 from agentspec.trust.chain import entry_path
 from agentspec.trust.history import EXPERIENCE
 
+_GIT_ATTRIBUTES = b"# Signed files must reach every machine byte for byte.\n*.json -text\n"
 _HMAC_KEY = re.compile(rb'"feed_id": "(hmac-sha256:[0-9a-f]{64})/(hmac-sha256:[0-9a-f]{64})?')
 
 
@@ -169,6 +170,8 @@ class Workspace:
             changes[layout.SUPERVISOR_FILE] = f"{identity}\n".encode()
         if changes:
             self.trust.loosen(local.agent, local.ledger, is_new=not before)
+            if not (self.folder / ".gitattributes").exists():
+                write_file(self.folder / ".gitattributes", _GIT_ATTRIBUTES)
             change_folder(self.folder, changes)
         self.trust.pin(local.agent, local.ledger, published)
         return self._remember(local)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from agentspec.core.canonical import stored
 from agentspec.core.clock import now
-from agentspec.core.errors import ForkError, InputError, RefusedError, notify
+from agentspec.core.errors import ForkError, RefusedError, notify
+from agentspec.core.keys import is_hmac
 from agentspec.feed.entry import Entry, Position, sign_head
 from agentspec.manifest.rendering import render_manifest
 from agentspec.profile.agent import Agent
@@ -15,14 +16,13 @@ from agentspec.profile.rechain import Change as PayloadChange
 from agentspec.profile.rechain import copy_agent, merge, rewrite
 from agentspec.profile.redaction import refuse_secrets
 from agentspec.profile.workspace import LocalAgent, Workspace
-from agentspec.registry.change import Change, attempts
+from agentspec.registry.change import Change, attempts, connect_to_change
 from agentspec.registry.describe import describe
 from agentspec.registry.pinning import check_continues
 from agentspec.registry.sealing import seal_in_passing
 from agentspec.registry.view import View, open_view
 from agentspec.store import keyring, layout
 from agentspec.store.chains import below, entry_files
-from agentspec.store.remote import connect
 from agentspec.trust.chain import Chain
 from agentspec.trust.history import MANIFEST
 from agentspec.trust.policy import Admission, Policy
@@ -38,10 +38,6 @@ class Target:
     fork: str | None = None
     dry_run: bool = False
     allow_secrets: bool = False
-
-    def __post_init__(self) -> None:
-        if self.fork and not self.branch:
-            raise InputError("--fork needs --branch", "Name the branch for the pull request.")
 
 
 @dataclass
@@ -64,8 +60,14 @@ def publish_agent(
     `with_local` brings along the folder's unpublished entries, after `revise`. Otherwise they stay
     unpublished. The folder changes only once the registry has.
     """
-    with connect(target.registry) as connection, workspace.held(create=with_local and not target.dry_run):
+    with (
+        connect_to_change(target.registry, target.branch, target.fork, full=False) as connection,
+        workspace.held(create=with_local and not target.dry_run),
+    ):
         local = workspace.read(name)
+        if local and is_hmac(local.agent.did):
+            refusal = not_admitted(next(iter(local.agent.histories.values())))
+            raise RefusedError(refusal.message, refusal.hint)
         for _ in attempts():
             view = open_view(connection, target.trust)
             check_evidence(view, local)
@@ -79,8 +81,8 @@ def publish_agent(
             if target.dry_run:
                 return Publication(outgoing, change)
             editor.save_keys()
-            if target.branch is not None and change.subjects:
-                connection.publish_branch(change.tip, target.branch, target.fork)
+            if target.branch is not None:
+                change.propose(target.branch, target.fork)
             if target.branch is not None or change.publish():
                 break
         editor.agent.facts = outgoing.facts
@@ -143,7 +145,7 @@ def _publishable(
             continue
         if admission is None and supervisor in needed:
             refusal = not_admitted(history)
-            if not for_review or not supervisor.startswith("did:"):
+            if not for_review or is_hmac(supervisor):
                 raise RefusedError(refusal.message, refusal.hint)
             notify(f"The pull request's check will fail while {refusal.message}. {refusal.hint}")
             policy = replace(policy, supervisors=policy.supervisors | {supervisor: Admission("", supervisor)})

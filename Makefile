@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+# Tests start many processes, which should not compile the package again each time.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test lint bench bench-dcp faults
+.PHONY: quickstart test lint reference bench bench-dcp faults
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -24,6 +26,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+reference: .venv/installed-dev
+	$(BIN)/python -m tests.reference
 
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.bench

@@ -45,6 +45,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "site": ("exports:site", "Write a registry as a static site."),
         "key": ("keys:key", "List, export, import and rotate keys."),
         "doctor": ("doctor:doctor", "Check keys, git and registry access."),
+        "completion": ("completion:completion", "Print the script for shell completion."),
     },
 }
 COMMANDS = {name: row for section in SECTIONS.values() for name, row in section.items()}

@@ -7,6 +7,7 @@ from agentspec.core.text import count
 
 if TYPE_CHECKING:
     from agentspec.registry.change import Change
+    from agentspec.registry.proposing import Proposal
 
 
 def report_change(
@@ -27,13 +28,33 @@ def report_change(
         output.line(f"Nothing to do: {connection.location} is up to date.")
     elif dry_run:
         output.line(f"Would make {commits} in {connection.location}. Nothing was changed.")
-    elif branch is not None:
-        output.line(Styled("Prepared ", "good"), f"{commits} on the branch {branch}.")
+    elif change.proposal is not None:
+        _report_proposal(output, change.proposal, commits)
     elif not connection.is_published(change.tip):
         output.line(
             Styled("Committed ", "good"), f"{commits} in {connection.location}. Publish with `git push`."
         )
     else:
         output.line(Styled("Published ", "good"), f"{commits} to {connection.location}.")
-    if change.subjects and not change.is_sealed and branch is None:
-        output.line("Not sealed yet: the holder of the log key does that, with `agentspec registry seal`.")
+    if change.subjects and not change.is_sealed and branch is None and change.proposal is None:
+        output.line(
+            "Not sealed yet, unless a hook or workflow has done it: "
+            "the holder of the log key runs `agentspec registry seal`."
+        )
+
+
+def _report_proposal(output: Output, proposal: "Proposal", commits: str) -> None:
+    if proposal.is_new:
+        output.line(Styled("Prepared ", "good"), f"{commits} on the branch {proposal.branch}.")
+    else:
+        output.line(f"The branch {proposal.branch} is up to date.")
+    if proposal.keeps_other_work:
+        output.line("The branch also holds other unmerged work, which was kept.")
+    if proposal.push_command:
+        output.line(f"Send it with: {proposal.push_command}")
+    if proposal.url:
+        output.line(f"Open the pull request: {proposal.url}")
+    else:
+        output.line("Open a pull request for it, or have a maintainer run this in a clone of the registry:")
+        for command in proposal.merge_commands:
+            output.line(f"  {command}")

@@ -4,8 +4,17 @@ from pathlib import Path
 
 import click
 
+from agentspec.cli import sources
 from agentspec.cli.changes import report_change
-from agentspec.cli.options import KEY, PATH, command, dry_run_option, registry_option, trust_option
+from agentspec.cli.options import (
+    KEY,
+    PATH,
+    branch_options,
+    command,
+    dry_run_option,
+    registry_option,
+    trust_option,
+)
 from agentspec.cli.output import Output, Styled
 
 registry = click.Group("registry", help="Create a registry and keep its policy and log.")
@@ -21,31 +30,70 @@ registry = click.Group("registry", help="Create a registry and keep its policy a
 @click.option(
     "--recovery-key", type=KEY, help="A key kept elsewhere, which can replace a lost or stolen root."
 )
+@click.option(
+    "--code-owner",
+    "code_owners",
+    multiple=True,
+    metavar="@NAME",
+    help="A GitHub user or team for CODEOWNERS. May be repeated.",
+)
+@click.option("--tool-url", metavar="URL", help="Where workflows get agentspec. Default: this copy's origin.")
+@click.option("--tool-commit", metavar="ID", help="The commit that they install. Default: this copy's.")
 def init(
-    output: Output, path: Path, bare: bool, name: str | None, handle: str, recovery_key: str | None
+    output: Output,
+    path: Path,
+    bare: bool,
+    name: str | None,
+    handle: str,
+    recovery_key: str | None,
+    code_owners: tuple[str, ...],
+    tool_url: str | None,
+    tool_commit: str | None,
 ) -> None:
     """Make a registry with new root and log keys, and admit your own supervisor key."""
     from agentspec.registry.governing import create_registry
+    from agentspec.registry.template import Hosting
+    from agentspec.registry.tool_source import find_tool_source
 
-    policy = create_registry(path, bare=bare, name=name, handle=handle, recovery_key=recovery_key).policy
+    hosting = Hosting(find_tool_source(tool_url, tool_commit), code_owners)
+    policy = create_registry(
+        path, bare=bare, name=name, handle=handle, recovery_key=recovery_key, hosting=hosting
+    ).policy
     keys = {"root": policy.root, "log_key": policy.log_key, "supervisor": next(iter(policy.supervisors))}
-    output.data({"name": policy.name, "path": str(path), **keys})
+    output.data({"name": policy.name, "path": str(path), **keys, "before_github": hosting.gaps()})
     output.line(Styled("Created ", "good"), f"the registry {policy.name} in {path}.")
     output.line(f"Its root is {policy.root}. Give that to readers, for --trust.")
     output.line(f"Publish with `agentspec push MANIFEST --registry {path}`.")
+    if bare:
+        output.line(f"To check every `git push`, run `agentspec registry install-hooks --registry {path}`.")
+    output.line("To host it on GitHub, follow its README.md.")
+    for gap in hosting.gaps():
+        output.line(f"  - {gap}")
 
 
 @command("agentspec registry admit research-team their/profiles/supervisor.pub", group=registry)
 @click.argument("handle")
 @click.argument("key", type=KEY)
 @registry_option()
+@branch_options
 @trust_option
 @dry_run_option
-def admit(output: Output, handle: str, key: str, registry: str, trust: str | None, dry_run: bool) -> None:
+def admit(
+    output: Output,
+    handle: str,
+    key: str,
+    registry: str,
+    branch: str | None,
+    fork: str | None,
+    trust: str | None,
+    dry_run: bool,
+) -> None:
     """Let a supervisor publish. It needs the root key."""
     from agentspec.registry import governing
 
-    change = governing.govern(registry, trust, lambda c: governing.admit(c, handle, key), dry_run=dry_run)
+    change = governing.govern(
+        registry, trust, lambda c: governing.admit(c, handle, key), dry_run=dry_run, branch=branch, fork=fork
+    )
     report_change(output, change, dry_run, {"handle": handle, "supervisor": key})
 
 
@@ -76,3 +124,7 @@ def seal(output: Output, registry: str, trust: str | None, dry_run: bool) -> Non
 def checkpoint(output: Output, registry: str, trust: str | None, dry_run: bool) -> None:
     """Seal, and sign a snapshot from which new readers can start. Sealing also does so as the log grows."""
     _seal(output, registry, trust, dry_run, checkpoint=True)
+
+
+for subcommand in sources.COMMANDS:
+    registry.add_command(subcommand)

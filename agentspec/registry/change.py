@@ -3,14 +3,17 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
-from agentspec.core.errors import UnavailableError, VerificationError
+from agentspec.core.errors import InputError, UnavailableError, VerificationError
 from agentspec.registry import pinning
 from agentspec.registry.describe import subject
+from agentspec.registry.proposing import Proposal, propose
 from agentspec.registry.view import View, open_view
+from agentspec.store.git import check_branch
 from agentspec.store.git_tree import GitTree
-from agentspec.store.remote import Connection
+from agentspec.store.remote import Connection, connect
 
 _PATIENCE_SECONDS = 300
 T = TypeVar("T")
@@ -25,6 +28,7 @@ class Change:
         self.subjects: list[str] = []
         self.skipped: list[VerificationError] = []
         self.is_sealed = False
+        self.proposal: Proposal | None = None
 
     @property
     def tree(self) -> GitTree:
@@ -44,6 +48,11 @@ class Change:
                 pinning.pin_ledger(self.ledger)
         return True
 
+    def propose(self, branch: str, fork: str | None) -> None:
+        """Put the commits on a branch instead, for a pull request."""
+        if self.subjects:
+            self.proposal = propose(self.view.connection, self.view.tree.commit, self.tip, branch, fork)
+
     def to_dict(self) -> dict[str, object]:
         return {
             "commit": self.tip,
@@ -51,7 +60,23 @@ class Change:
             "sealed": self.is_sealed,
             "log_seq": self.ledger.log.head.seq,
             "skipped": [problem.to_dict() for problem in self.skipped],
+            **(self.proposal.to_dict() if self.proposal else {}),
         }
+
+
+@contextmanager
+def connect_to_change(
+    registry: str, branch: str | None, fork: str | None, full: bool
+) -> Iterator[Connection]:
+    """A branch needs history, to tell what it holds beyond main."""
+    if branch is not None:
+        check_branch(branch)
+    elif fork:
+        raise InputError("--fork needs --branch", "Name the branch for the pull request.")
+    with connect(registry, full=full or branch is not None) as connection:
+        if branch is not None:
+            connection.follow_main()
+        yield connection
 
 
 def attempts() -> Iterator[int]:

@@ -13,12 +13,12 @@ from agentspec.core.names import check_name
 from agentspec.feed.entry import Entry, check_entry, sign_entry
 from agentspec.profile.editor import as_input_error
 from agentspec.registry import pinning
-from agentspec.registry.change import Change, attempts, change_registry
+from agentspec.registry.change import Change, attempts, change_registry, connect_to_change
 from agentspec.registry.describe import describe
 from agentspec.registry.folders import agent_name, unsealed_agents
 from agentspec.registry.log_writer import LogWriter
 from agentspec.registry.sealing import seal, seal_in_passing
-from agentspec.registry.template import template_files
+from agentspec.registry.template import Hosting, template_files
 from agentspec.registry.verify_registry import Scope
 from agentspec.registry.verifying import verify_connected
 from agentspec.registry.view import open_view
@@ -51,16 +51,27 @@ def amend_policy(change: Change, payload: Json) -> None:
 
 
 def govern(
-    registry: str, trust: str | None, build: Callable[[Change], object], *, dry_run: bool = False
+    registry: str,
+    trust: str | None,
+    build: Callable[[Change], object],
+    *,
+    dry_run: bool = False,
+    branch: str | None = None,
+    fork: str | None = None,
 ) -> Change:
-    """Publish the orders that `build` commits, sealed if the log key is at hand."""
+    """Publish the orders that `build` commits, sealed if the log key is at hand, or unsealed on `branch`."""
 
     def build_and_seal(change: Change) -> None:
         build(change)
         seal_in_passing(change)
 
-    with connect(registry, full=True) as connection:
-        return change_registry(connection, trust, build_and_seal, dry_run=dry_run)
+    with connect_to_change(registry, branch, fork, full=True) as connection:
+        if branch is None:
+            return change_registry(connection, trust, build_and_seal, dry_run=dry_run)
+        change = change_registry(connection, trust, build, dry_run=True)
+        if not dry_run:
+            change.propose(branch, fork)
+        return change
 
 
 def admit(change: Change, handle: str, supervisor: str) -> None:
@@ -97,7 +108,7 @@ def seal_registry(
             change.skipped += report.problems
             faulty = {agent_name(problem.path or "") or "" for problem in report.problems}
             waiting = unsealed_agents(view.tree, view.names())
-            seal(change, key, waiting, leaving_out=faulty, checkpoint=checkpoint)
+            seal(change, key, waiting, leaving_out=faulty, checkpoint=checkpoint, with_sources=True)
             if dry_run or change.publish():
                 break
     return change
@@ -113,7 +124,13 @@ def _check_empty(path: Path) -> None:
 
 
 def create_registry(
-    path: Path, *, bare: bool, name: str | None, handle: str, recovery_key: str | None
+    path: Path,
+    *,
+    bare: bool,
+    name: str | None,
+    handle: str,
+    recovery_key: str | None,
+    hosting: Hosting | None = None,
 ) -> Ledger:
     """Make a registry with new root and log keys, which admits the user's own supervisor."""
     if "://" in str(path) or ":/" in str(path)[2:]:
@@ -140,7 +157,7 @@ def create_registry(
     Repository.create(path, bare)
     with connect(str(path.resolve())) as connection:
         commit = connection.repository.commit(
-            None, template_files() | ledger.files(), f"Create the registry {name}"
+            None, template_files(name, root.did, hosting) | ledger.files(), f"Create the registry {name}"
         )
         if not connection.publish(commit, None):
             raise InputError("this repository already has commits", "Name a new folder.", path=path)

@@ -87,6 +87,10 @@ class GitTree:
                 raise _fault(f"the folder holds more than the limit of {limits.FOLDER_BYTES} bytes", folder)
         return files
 
+    def item(self, path: str) -> Item | None:
+        """Return the mode and object id at a path, whatever is there."""
+        return self._find(path)
+
     def identity(self, path: str) -> str | None:
         """Return the object id of a file or folder: equal ids mean equal content."""
         item = self._find(path)

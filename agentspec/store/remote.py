@@ -7,6 +7,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -20,9 +21,11 @@ from agentspec.store.git import (
     reason,
     remote_tip,
     run_git,
+    unreachable,
     without_password,
 )
-from agentspec.store.git_push import push
+from agentspec.store.git_objects import FETCH
+from agentspec.store.git_push import REMOTE, push
 from agentspec.store.mirror import Mirror, make_bare
 from agentspec.store.repository import Repository, check_id
 
@@ -60,15 +63,46 @@ class Connection(ABC):
     def publish_branch(self, new: str, branch: str, to: str | None = None) -> None:
         """Replace a branch other than main, here or in the fork `to`, unless it moves during the push."""
 
+    def follow_main(self) -> None:
+        """Make `refresh` give a working clone's newest main, whichever branch is checked out."""
+        return
 
-def _push_branch(source: Path, url: str, ref: str, new: str, env: dict[str, str] | None = None) -> None:
-    # Negotiating finds the commit that the branch stands on even if main has moved past it.
-    config = {"push.negotiate": "true"} if (source / "shallow").exists() else {}
-    if not push(source, url, ref, remote_tip(source, url, ref), new, config=config, env=env):
-        raise RefusedError(
-            f"someone else has just pushed to {ref}",
-            "Look at their change, then run this again to replace it.",
-        )
+    def checked_out(self, branch: str) -> str | None:
+        """Return a branch's tip if its files are a working clone's."""
+        return None
+
+    @abstractmethod
+    def branch_tips(self, branch: str, to: str | None = None) -> list[str]:
+        """Fetch what `publish_branch` would replace. From then on, it replaces nothing else."""
+
+    @cached_property
+    def _leases(self) -> dict[tuple[str, str], str | None]:
+        return {}
+
+    def _fetch_branch(self, into: Path, url: str, ref: str) -> list[str]:
+        tip = self._leases[url, ref] = remote_tip(into, url, ref)
+        if tip is not None and not self.repository.objects.has(tip):
+            settings = {f"remote.{REMOTE}.url": url}
+            done = run_git(into, "--git-dir=.", *FETCH, REMOTE, ref, config=settings, check=False)
+            if done.returncode:
+                raise unreachable(url, done)
+            if not self.repository.objects.has(tip):
+                raise _overtaken(ref)
+        return [tip] if tip else []
+
+    def _push_branch(
+        self, source: Path, url: str, ref: str, new: str, env: dict[str, str] | None = None
+    ) -> None:
+        # Negotiating finds the commit that the branch stands on even if main has moved past it.
+        config = {"push.negotiate": "true"} if (source / "shallow").exists() else {}
+        expected = self._leases[url, ref] if (url, ref) in self._leases else remote_tip(source, url, ref)
+        if not push(source, url, ref, expected, new, config=config, env=env):
+            raise _overtaken(ref)
+        self._leases.pop((url, ref), None)
+
+
+def _overtaken(ref: str) -> RefusedError:
+    return RefusedError(f"someone else has just pushed to {ref}", "Nothing was changed. Run this again.")
 
 
 class _UrlConnection(Connection):
@@ -87,10 +121,14 @@ class _UrlConnection(Connection):
     def _publish(self, new: str, expected: str | None) -> bool:
         return push(self.repository.path, self._mirror.url, MAIN, expected, new)
 
+    def branch_tips(self, branch: str, to: str | None = None) -> list[str]:
+        url = _address(to) if to else self._mirror.url
+        return self._fetch_branch(self.repository.path, url, check_branch(branch))
+
     def publish_branch(self, new: str, branch: str, to: str | None = None) -> None:
         ref, url = check_branch(branch), _address(to) if to else self._mirror.url
         try:
-            _push_branch(self.repository.path, url, ref, new)
+            self._push_branch(self.repository.path, url, ref, new)
         except (RefusedError, UnavailableError) as error:
             if self._mirror.is_full or not re.search(
                 "shallow|bad tree|unable to read|missing", error.message
@@ -100,7 +138,7 @@ class _UrlConnection(Connection):
             full = Mirror(self._mirror.url, full=True)
             full.refresh()
             both = Repository(full.path, extra=[self.repository.path / "objects"])
-            _push_branch(full.path, url, ref, new, both.git_environment())
+            self._push_branch(full.path, url, ref, new, both.git_environment())
 
 
 class _BareConnection(Connection):
@@ -126,10 +164,13 @@ class _BareConnection(Connection):
             return now == new
         return push(self._scratch, self.location, MAIN, expected, new, local=self.repository)
 
+    def branch_tips(self, branch: str, to: str | None = None) -> list[str]:
+        return self._fetch_branch(self._scratch, _address(to) if to else self.location, check_branch(branch))
+
     def publish_branch(self, new: str, branch: str, to: str | None = None) -> None:
         ref = check_branch(branch)
         self.repository.outwait_ref_locks(ref)
-        _push_branch(self._scratch, _address(to) if to else self.location, ref, new)
+        self._push_branch(self._scratch, _address(to) if to else self.location, ref, new)
 
 
 class _CloneConnection(Connection):
@@ -139,29 +180,41 @@ class _CloneConnection(Connection):
         self.location = str(folder)
         self.repository = repository
         self._checkout = Checkout(repository, folder)
+        self._follows_main = False
 
     def refresh(self) -> str | None:
         with suppress(UnavailableError):  # a reader needs neither the files nor leave to write
             self._checkout.recover()
-        return self.repository.tip("HEAD")
+        if not self._follows_main:
+            return self.repository.tip("HEAD")
+        local, upstream = self.repository.tip(), self.upstream_tip()
+        return local if local and (not upstream or self.repository.is_ancestor(upstream, local)) else upstream
 
-    def _remotes(self) -> dict[str, str]:
-        """Return URLs by name, likeliest registry first: beside a fork's `origin` it is called `upstream`."""
-        settings = {setting.name: setting.value or "" for setting in self.repository.objects.libgit2.config}
-        urls = {
-            m[1]: url for name, url in settings.items() if (m := re.fullmatch(r"remote\.(.+)\.url", name))
-        }
-        preferred = ["upstream", settings.get("branch.main.remote", ""), "origin"]
-        return {name: urls[name] for name in [*preferred, *sorted(urls)] if name in urls}
+    def follow_main(self) -> None:
+        self._follows_main = True
+
+    def checked_out(self, branch: str) -> str | None:
+        ref = check_branch(branch)
+        return self.repository.tip(ref) if ref == self._checkout.branch() else None
+
+    def branch_tips(self, branch: str, to: str | None = None) -> list[str]:
+        ref, remotes = check_branch(branch), self.repository.remotes()
+        refs = [ref, *(f"refs/remotes/{name}/{branch}" for name in remotes if name == "origin" and not to)]
+        tips = self._fetch_branch(self.repository.path, remotes.get(to) or _address(to), ref) if to else []
+        return [*tips, *filter(None, map(self.repository.tip, refs))]
 
     def _upstream_tips(self) -> list[str]:
-        return [tip for name in self._remotes() if (tip := self.repository.tip(f"refs/remotes/{name}/main"))]
+        return [
+            tip
+            for name in self.repository.remotes()
+            if (tip := self.repository.tip(f"refs/remotes/{name}/main"))
+        ]
 
     def upstream_tip(self) -> str | None:
         return next(iter(self._upstream_tips()), None)
 
     def is_published(self, commit: str) -> bool:
-        return not self._remotes() or any(
+        return not self.repository.remotes() or any(
             self.repository.is_ancestor(commit, t) for t in self._upstream_tips()
         )
 
@@ -170,7 +223,7 @@ class _CloneConnection(Connection):
 
     def publish_branch(self, new: str, branch: str, to: str | None = None) -> None:
         ref = check_branch(branch)
-        url = to and (self._remotes().get(to) or _address(to))
+        url = to and (self.repository.remotes().get(to) or _address(to))
         old = self.repository.tip(ref)
         if ref == self._checkout.branch() and (old is None or self.repository.is_ancestor(old, new)):
             if old != new and not self._checkout.advance(new, old):
@@ -184,7 +237,7 @@ class _CloneConnection(Connection):
                     "Run `git switch main` where it is checked out, or name another branch.",
                 )
         if url:
-            _push_branch(self.repository.path, url, ref, new)
+            self._push_branch(self.repository.path, url, ref, new)
 
 
 def _is_url(location: str) -> bool:

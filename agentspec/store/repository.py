@@ -33,7 +33,9 @@ from agentspec.store.git_objects import (
     looks_like_repository,
     open_libgit2,
 )
-from agentspec.store.git_tree import FOLDER, GitTree, is_safe_name, read_listing
+from agentspec.store.git_tree import FOLDER, GitTree, Item, is_safe_name, read_listing
+
+Changes = Mapping[str, bytes | Item | None]
 
 _COMMIT_HEADER = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
 _SERVING = """\
@@ -178,6 +180,19 @@ class Repository:
         """Return a commit's parents; none where a shallow clone's history ends."""
         return [] if commit in self._boundary() else self._header(commit)[1]
 
+    def subject(self, commit: str) -> str:
+        message = self.objects.read(check_id(commit), COMMIT, limits.ENTRY_BYTES).partition(b"\n\n")[2]
+        return message.partition(b"\n")[0].decode(errors="replace")
+
+    def remotes(self) -> dict[str, str]:
+        """Return URLs by name, likeliest registry first: beside a fork's `origin` it is called `upstream`."""
+        settings = {setting.name: setting.value or "" for setting in self.objects.libgit2.config}
+        urls = {
+            m[1]: url for name, url in settings.items() if (m := re.fullmatch(r"remote\.(.+)\.url", name))
+        }
+        preferred = ["upstream", settings.get("branch.main.remote", ""), "origin"]
+        return {name: urls[name] for name in [*preferred, *sorted(urls)] if name in urls}
+
     def is_ancestor(self, a: str, b: str) -> bool:
         """Whether `b` is or descends from `a`, as far as the history that is here shows."""
         line = [check_id(b)]
@@ -224,8 +239,11 @@ class Repository:
     def _scratch_writer(self) -> pygit2.Repository | None:
         return open_libgit2(self._scratch) if self._scratch else None
 
-    def commit(self, parent: str | None, changes: Mapping[str, bytes | None], message: str) -> str:
-        """Write a commit and move no ref. None deletes a path; folders left empty go too."""
+    def commit(self, parent: str | None, changes: Changes, message: str, merging: str | None = None) -> str:
+        """Write a commit and move no ref. None deletes a path; folders left empty go too.
+
+        `merging` is a second parent, and has no bearing on the files.
+        """
         for path in changes:
             if not all(map(is_safe_name, path.split("/"))) or path.count("/") >= limits.FOLDER_DEPTH:
                 raise InputError(f"{path[:200]!r} cannot be a path in a registry")
@@ -238,7 +256,8 @@ class Repository:
             who = (
                 f"{now.name} <{now.email}> {now.time} {'-' if now.offset < 0 else '+'}{hours:02}{minutes:02}"
             )
-            lines = [f"tree {root or self._write(TREE, b'')}", *([f"parent {parent}"] if parent else [])]
+            lines = [f"tree {root or self._write(TREE, b'')}"]
+            lines += [f"parent {check_id(commit)}" for commit in (parent, merging) if commit]
             lines += [f"author {who}", f"committer {who}", "", message.replace("\0", "").rstrip("\n"), ""]
             return self._write(COMMIT, "\n".join(lines).encode(errors="replace"))
 
@@ -246,16 +265,18 @@ class Repository:
         writer = self.objects.libgit2 if self._scratch_writer is None else self._scratch_writer
         return str(writer.odb.write(kind, data))
 
-    def _write_tree(self, base: str | None, folder: str, changes: Mapping[str, bytes | None]) -> str | None:
+    def _write_tree(self, base: str | None, folder: str, changes: Changes) -> str | None:
         """Rewrite only the folders on the way. pygit2's TreeBuilder would refuse unfetched siblings."""
         listing = read_listing(self.objects, base, folder) if base else {}
-        below: dict[str, dict[str, bytes | None]] = {}
+        below: dict[str, dict[str, bytes | Item | None]] = {}
         for path, content in changes.items():
             name, _, rest = path.partition("/")
             if rest:
                 below.setdefault(name, {})[rest] = content
             elif content is None:
                 listing.pop(name, None)
+            elif isinstance(content, tuple):
+                listing[name] = content
             else:
                 listing[name] = (b"%o" % FileMode.BLOB, self._write(BLOB, content))
         for name, inner in below.items():

@@ -1,0 +1,109 @@
+"""Where a registry's workflows get agentspec: the git URL and commit of the copy that is running."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from agentspec.core.errors import AgentSpecError, InputError
+from agentspec.store.git import without_password
+from agentspec.store.git_objects import OBJECT_ID
+from agentspec.store.repository import Repository
+
+REQUIREMENTS = ".github/agentspec-requirements.txt"
+_DISTRIBUTION = "agentspec-git"
+# Nothing that pip would read as an option, a marker, a comment or a variable.
+_URL = re.compile(r"(https?|ssh|git|file)://[A-Za-z0-9._~:/@%+\[\]-]+")
+
+
+@dataclass(frozen=True)
+class ToolSource:
+    url: str | None = None
+    commit: str | None = None
+    is_pushed: bool = True
+
+    @property
+    def requirement(self) -> str:
+        line = f"{_DISTRIBUTION} @ git+{self.url or 'https://HOST/PATH.git'}@{self.commit or 'COMMIT'}"
+        return line if self.url and self.commit else f"# {line}"
+
+    @property
+    def gaps(self) -> list[str]:
+        if not (self.url and self.commit):
+            unknown = " and ".join(w for w, v in (("git URL", self.url), ("commit", self.commit)) if not v)
+            return [
+                f"Write agentspec's {unknown} into {REQUIREMENTS} (or give --tool-url and --tool-commit): "
+                "this copy does not say where others can fetch it, and the workflows fail until they know."
+            ]
+        if not self.url.startswith("https://"):
+            return [f"GitHub's runners may not reach {self.url}. Name an https URL in {REQUIREMENTS}."]
+        if not self.is_pushed:
+            return [f"Push agentspec's commit {self.commit[:12]} to {self.url}, or change {REQUIREMENTS}."]
+        return []
+
+
+def _public_url(given: str) -> str | None:
+    """Return a git address as pip takes it, without credentials, or None if it cannot be written so."""
+    url = given.strip().removeprefix("git+")
+    if "://" not in url:
+        if scp := re.fullmatch(r"([^/:]+):/?(.+)", url):
+            url = f"ssh://{scp[1]}/{scp[2]}"
+        elif Path(url).is_dir():
+            url = Path(url).resolve().as_uri()
+    url = re.sub(r"[?#].*", "", without_password(url)).rstrip("/")
+    url = re.sub(r"^ssh://(git@)?github\.com/", "https://github.com/", url)  # runners have no SSH key
+    is_plain = _URL.fullmatch(url) and "@" not in url.partition("://")[2].partition("/")[2]
+    return url if is_plain else None
+
+
+def _remote_url(given: str) -> str | None:
+    """A path of this machine is of no use to a runner, and is not published unasked."""
+    url = _public_url(given)
+    return None if url is None or url.startswith("file:") else url
+
+
+def _of_checkout(folder: Path) -> ToolSource:
+    if not Repository.is_at(folder):
+        return ToolSource()
+    repository = Repository.open(folder)
+    commit = repository.tip("HEAD")
+    remotes = {name: url for name, given in repository.remotes().items() if (url := _remote_url(given))}
+    if commit is None or not remotes:
+        return ToolSource(None, commit)
+    holders = repository.git("for-each-ref", "--contains", commit, "--format=%(refname)", "refs/remotes")
+    for name, url in remotes.items():
+        if f"refs/remotes/{name}/".encode() in holders.stdout:
+            return ToolSource(url, commit)
+    return ToolSource(next(iter(remotes.values())), commit, is_pushed=False)
+
+
+def _installed() -> ToolSource:
+    """Read what the installer recorded (PEP 610), or else look at the checkout that this file is in."""
+    from importlib import metadata
+    from urllib.request import url2pathname
+
+    with suppress(metadata.PackageNotFoundError, ValueError, KeyError, TypeError, AgentSpecError):
+        origin = json.loads(metadata.distribution(_DISTRIBUTION).read_text("direct_url.json") or "")
+        if "vcs_info" in origin and OBJECT_ID.fullmatch(commit := origin["vcs_info"]["commit_id"]):
+            if url := _remote_url(origin["url"]):
+                return ToolSource(url, commit)
+            return ToolSource(None, commit)
+        if "dir_info" in origin:
+            return _of_checkout(Path(url2pathname(urlsplit(origin["url"]).path)))
+    with suppress(AgentSpecError):
+        checkout = Path(__file__).parents[2]
+        if (checkout / "registry-template").is_dir():
+            return _of_checkout(checkout)
+    return ToolSource()
+
+
+def find_tool_source(url: str | None = None, commit: str | None = None) -> ToolSource:
+    """What is named wins over what is found. Raises InputError."""
+    if commit is not None and not OBJECT_ID.fullmatch(commit := commit.strip().lower()):
+        raise InputError("--tool-commit is not a commit id", "Give all 40 hex digits: a tag can be moved.")
+    if url is not None and (url := _public_url(url)) is None:
+        raise InputError("--tool-url is not a git URL", "Give one such as https://HOST/PATH.git.")
+    found = ToolSource() if url and commit else _installed()
+    return ToolSource(url or found.url, commit or found.commit, found.is_pushed or bool(url or commit))

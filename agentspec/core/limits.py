@@ -12,6 +12,7 @@ HTTP_ATTEMPTS = 3
 HTTP_REDIRECTS = 5
 SYNC_SECONDS = 300  # all requests of one visit to one feed
 SYNC_BYTES = 512 * MIB
+SOURCE_BYTES = 256 * MIB  # a registry's mirror of one source
 USER_NESTING = 32
 STORED_NESTING = 64  # leaves room to wrap any user document in an entry and a page
 YAML_NODES = 50_000  # after alias expansion

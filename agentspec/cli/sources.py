@@ -5,6 +5,7 @@ import click
 from agentspec.cli.changes import report_change
 from agentspec.cli.options import (
     KEY,
+    branch_options,
     command,
     dry_run_option,
     kind_option,
@@ -24,6 +25,7 @@ from agentspec.core.errors import UnavailableError
 @click.option("--issuer", type=KEY, metavar="DID", help="The feed's first key, or a git registry's root.")
 @kind_option
 @registry_option()
+@branch_options
 @trust_option
 @dry_run_option
 def subscribe(
@@ -32,6 +34,8 @@ def subscribe(
     issuer: str | None,
     kind: str | None,
     registry: str,
+    branch: str | None,
+    fork: str | None,
     trust: str | None,
     dry_run: bool,
 ) -> None:
@@ -40,9 +44,11 @@ def subscribe(
     SOURCE is the URL of a feed, or a registry's git URL or path. It is published in the policy.
     """
     from agentspec.registry import federation
+    from agentspec.registry.publishing import Target
 
+    target = Target(registry, trust, branch, fork=fork, dry_run=dry_run)
     did, found = federation.identify(source, issuer, kind)
-    change, outcome = federation.subscribe(registry, trust, did, found, dry_run=dry_run)
+    change, outcome = federation.subscribe(target, did, found)
     if issuer is None and did not in change.view.ledger.policy.sources:
         output.note(f"The source says that it is {did}, and is held to that. Check it with its owner.")
     details = outcome.to_dict()
@@ -54,15 +60,25 @@ def subscribe(
 @click.argument("source")
 @reason_option
 @registry_option()
+@branch_options
 @trust_option
 @dry_run_option
 def unsubscribe(
-    output: Output, source: str, reason: str, registry: str, trust: str | None, dry_run: bool
+    output: Output,
+    source: str,
+    reason: str,
+    registry: str,
+    branch: str | None,
+    fork: str | None,
+    trust: str | None,
+    dry_run: bool,
 ) -> None:
     """Stop following SOURCE, a DID or URL. An outside agent leaves the log. It needs the root key."""
     from agentspec.registry import federation
+    from agentspec.registry.publishing import Target
 
-    report_change(output, federation.unsubscribe(registry, trust, source, reason, dry_run=dry_run), dry_run)
+    target = Target(registry, trust, branch, fork=fork, dry_run=dry_run)
+    report_change(output, federation.unsubscribe(target, source, reason), dry_run)
 
 
 @command("agentspec registry sync")

@@ -1,5 +1,6 @@
 """Subscribe a registry to outside agents and peer registries, and keep its mirrors of them up to date."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from agentspec.feed.state import REGISTRY
 from agentspec.registry.change import Change, change_registry
 from agentspec.registry.fetching import fetch_source
 from agentspec.registry.governing import amend_policy, govern
+from agentspec.registry.publishing import Target
 from agentspec.registry.sealing import seal_in_passing
 from agentspec.registry.sources import (
     GIT,
@@ -136,9 +138,13 @@ def _check_new_source(policy: Policy, did: str, source: Source) -> None:
         raise RefusedError(f"{did} is already known as a source of kind {known.kind}, over {known.transport}")
 
 
-def subscribe(
-    registry: str, trust: str | None, did: str, source: Source, *, dry_run: bool = False
-) -> tuple[Change, Outcome]:
+def _order(target: Target, build: Callable[[Change], object]) -> Change:
+    return govern(
+        target.registry, target.trust, build, dry_run=target.dry_run, branch=target.branch, fork=target.fork
+    )
+
+
+def subscribe(target: Target, did: str, source: Source) -> tuple[Change, Outcome]:
     """Add a source, or give it a new URL, and mirror it. If that fails, nothing changes."""
     outcomes: list[Outcome] = []
 
@@ -150,15 +156,13 @@ def subscribe(
         outcomes[:] = mirror_sources(change, [did])
         if outcomes[0].error is not None:
             raise outcomes[0].error
-        seal_in_passing(change, with_sources=True)
+        if target.branch is None:
+            seal_in_passing(change, with_sources=True)
 
-    with connect(registry, full=True) as connection:
-        return change_registry(connection, trust, build, dry_run=dry_run), outcomes[0]
+    return _order(target, build), outcomes[0]
 
 
-def unsubscribe(
-    registry: str, trust: str | None, source: str, reason: str, *, dry_run: bool = False
-) -> Change:
+def unsubscribe(target: Target, source: str, reason: str) -> Change:
     """End a subscription, named by its DID or URL. The mirror stays, and an outside agent leaves the log."""
 
     def build(change: Change) -> None:
@@ -170,4 +174,4 @@ def unsubscribe(
             if sources[did].is_active:
                 amend_policy(change, {"type": SOURCE_REMOVED, "source": did, "reason": reason})
 
-    return govern(registry, trust, build, dry_run=dry_run)
+    return _order(target, build)

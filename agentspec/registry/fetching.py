@@ -35,6 +35,10 @@ def fetch_source(source: Source, copy: SourceCopy, mirrored: Files) -> tuple[Sou
     try:
         news = _over_git(source, copy) if source.transport == GIT else _over_http(source, copy)
         news = {path: data for path, data in news.items() if mirrored.get(path) != data}
+        if news and sum(map(len, (mirrored | news).values())) > limits.SOURCE_BYTES:
+            raise VerificationError(
+                f"the mirror would pass the limit of {limits.SOURCE_BYTES} bytes", "Unsubscribe from it."
+            )
         return (verify_copy(mirrored | news, copy.did, source) if news else copy), news
     except AgentSpecError as error:
         if OTHER_KEY_HINT in error.hint:

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import pytest
 
+from agentspec.core import limits
 from agentspec.core.canonical import stored
 from agentspec.feed.entry import Position, sign_entry, sign_head
 from agentspec.feed.forks import check_evidence
+from agentspec.registry import federation
 from agentspec.registry.sources import outside_agents, source_folder
 from agentspec.registry.view import open_registry
 from agentspec.store import keyring
 from tests.feed.publishing import TIME, Issuer
+from tests.servers import http_git_server
 from tests.support import git
 
 
@@ -188,7 +191,10 @@ def test_one_bad_source_holds_up_no_other(hub, new_server):
     down_server.answer = lambda path, since: lambda handler: handler.reply(503)
     forged_server.serve_pages(Issuer(name="stranger").announce("x", "y"))
     result = a.json("registry", "sync", status=1)
-    assert sorted(s["error"]["kind"] for s in result["sources"] if s["error"]) == ["unavailable", "verification"]
+    assert sorted(s["error"]["kind"] for s in result["sources"] if s["error"]) == [
+        "unavailable",
+        "verification",
+    ]
     assert set(listed(a)) == {down.did, forged.did}
     a.run("registry", "unsubscribe", forged_server.url)
     a.run("registry", "sync", status=3)
@@ -250,7 +256,10 @@ def test_a_host_that_alters_a_mirror_is_caught(hub, machine, server, tmp_path):
     folder, base, reader = clone / source_folder(issuer.did), tip(a), machine("reader")
     (facts,) = (folder / "facts").iterdir()
     alterations = {
-        "which the seal names, is missing": {"feed/0000/000002.json": None, "feed/head.json": issuer.fork(2).head},
+        "which the seal names, is missing": {
+            "feed/0000/000002.json": None,
+            "feed/head.json": issuer.fork(2).head,
+        },
         "the feed's own head": {"feed/head.json": issuer.fork(2).head},
         "not the one that the log has sealed": {"facts.json": None},
         "do not match the hash": {facts: issuer.facts[0]},
@@ -267,3 +276,49 @@ def test_a_host_that_alters_a_mirror_is_caught(hub, machine, server, tmp_path):
         git(clone, "commit", "-m", "Alter")
         for scope in ((), ("--base", base)):
             assert message in reader.run("verify", clone, *scope, status=1).text
+
+
+def test_a_peer_is_recognised_and_followed_at_a_git_url(hub, machine, tmp_path):
+    a, b, reader = hub("a"), hub("b"), machine("reader")
+    a.run("push", a.manifest())
+    a.run("registry", "checkpoint")
+    with http_git_server(tmp_path) as server:
+        assert b.json("registry", "subscribe", server.url("a"))["source"] == a.keys["root"]
+        a.run("push", a.manifest("tester"))
+        b.run("registry", "sync")
+        update = reader.json("feed", "follow", "--registry", server.url("b.git"), "--source", a.keys["root"])
+    assert (update["state"], set(found(b))) == (listed(a), set(listed(a)))
+
+
+def test_a_subscription_can_go_through_a_pull_request(hub, server):
+    a, issuer = hub("a"), Issuer().announce("plan")
+    server.serve_pages(issuer)
+    a.run("registry", "subscribe", server.url, "--branch", "follow")
+    assert a.json("registry", "sources")["sources"] == []
+    git(a.registry, "update-ref", "refs/heads/main", "follow")
+    a.run("registry", "seal")
+    assert list(listed(a)) == [issuer.did]
+
+
+def test_a_sync_that_loses_a_race_is_computed_again(hub, server, monkeypatch):
+    a, issuer = hub("a"), Issuer().announce("plan")
+    server.serve_pages(issuer)
+    a.run("registry", "subscribe", server.url)
+    issuer.withdraw("plan")
+    mirror_sources, rivals = federation.mirror_sources, [("push", a.manifest())]
+
+    def overtaken(change, dids):
+        while rivals:
+            a.run(*rivals.pop())
+        return mirror_sources(change, dids)
+
+    monkeypatch.setattr(federation, "mirror_sources", overtaken)
+    a.run("registry", "sync")
+    assert list(listed(a)) == [a.json("state")["names"]["coder"]]
+    assert a.json("verify", a.registry, "--no-cache")["ok"]
+
+
+def test_a_mirror_cannot_grow_past_its_limit(hub, server, monkeypatch):
+    monkeypatch.setattr(limits, "SOURCE_BYTES", 1000)
+    server.serve_pages(Issuer().announce("plan", "review"))
+    assert "limit of 1000 bytes" in hub("a").run("registry", "subscribe", server.url, status=1).stderr

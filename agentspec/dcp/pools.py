@@ -8,7 +8,7 @@ from agentspec.core.errors import InputError
 from agentspec.core.text import count
 from agentspec.dcp.competence import ACCURATE_BELOW, EVIDENCE, FAILING_ABOVE, POOLS, WEIGHT, Competence
 
-_SKILL_LEVELS = ("declared", "demonstrated", "proficient", "expert")
+SKILL_LEVELS = ("declared", "demonstrated", "proficient", "expert")
 # The threshold that admits to a pool, and the levels on either side of it.
 _BORDERS = {"complex": (ACCURATE_BELOW, ("L1", "L2")), "standard": (FAILING_ABOVE, ("L2", "L3"))}
 _UNGUIDABLE_ABOVE = 0.5
@@ -122,7 +122,7 @@ def rank(task: Task, candidates: Iterable[Candidate], brain: Brain | None = None
             surplus < 0,
             surplus,  # the task's own pool first, which keeps abler agents free
             competence.observed < EVIDENCE,
-            -sum(_SKILL_LEVELS.index(level) for level in levels if level in _SKILL_LEVELS),
+            -sum(SKILL_LEVELS.index(level) for level in levels if level in SKILL_LEVELS),
             competence.error_rate if competence.observed else 1.0,
             -competence.observed,
             agent.name,

@@ -7,7 +7,6 @@ import json
 import math
 import re
 import sqlite3
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -16,6 +15,7 @@ from agentspec.core import limits
 from agentspec.core.canonical import Json
 from agentspec.core.errors import InputError, UnavailableError
 from agentspec.core.text import is_invisible
+from agentspec.core.words import COMMON_WORDS, words_of
 from agentspec.profile.models import Memory
 
 DEFAULT_LIMIT = limits.RECALL_COUNT
@@ -27,39 +27,16 @@ CAUTION = (
 )
 _OPENING = f"<memories>\n{CAUTION}\n"
 _CLOSING = "</memories>\n"
-_COMMON_WORDS = frozenset(
-    re.findall(
-        "[a-z]+",
-        "a an and are as at be been but by can could did do does for from had has have how i if in into is "
-        "it its me my of on or our please s should so t than that the their them then there these they this "
-        "those to us was we were what when where which who why will with would you your",
-    )
-)
-# Scripts written without spaces: Thai, kana, Han and Hangul.
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-_SIGNED_NAME = re.compile(r"\b([a-z])(\+\+|#)")
-_WORD = re.compile(r"[^\W_]+")
-
-
-def _pairs(run: re.Match[str]) -> str:
-    text = run.group()
-    return " " + " ".join(text[start : start + 2] for start in range(max(1, len(text) - 1))) + " "
-
-
-def _words(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", text).casefold()
-    text = _SIGNED_NAME.sub(lambda name: name[1] + ("sharp " if name[2] == "#" else "plusplus "), text)
-    return _WORD.findall(_UNSPACED.sub(_pairs, text))
 
 
 def _relevance(memories: Sequence[Memory], task: str) -> dict[int, float]:
     """Score, by position, each memory that shares a word with the task: BM25, raised for each more word."""
-    words = list(dict.fromkeys(_words(task)))
-    terms = ([word for word in words if word not in _COMMON_WORDS] or words)[: limits.RECALL_WORDS]
+    words = list(dict.fromkeys(words_of(task)))
+    terms = ([word for word in words if word not in COMMON_WORDS] or words)[: limits.RECALL_WORDS]
     if not terms:
         return {}
     rows = (
-        (position, *(" ".join(_words(text)) for text in _searched(memory)))
+        (position, *(" ".join(words_of(text)) for text in _searched(memory)))
         for position, memory in enumerate(memories)
     )
     with closing(sqlite3.connect(":memory:")) as index:

@@ -1,0 +1,170 @@
+"""A signed A2A 1.0 Agent Card, from an agent's live capabilities.
+
+a2a-sdk drops every empty value and unknown key before it checks a signature, and the specification keeps
+some of them. A card that holds none has the same signed bytes under both.
+"""
+
+import base64
+from typing import Any
+
+from agentspec.core.canonical import Json, canonical
+from agentspec.core.errors import InputError, RefusedError, notify
+from agentspec.core.keys import SigningKey
+from agentspec.core.text import count
+from agentspec.export.links import is_web_url, public_address
+from agentspec.profile.agent import Agent
+from agentspec.profile.announcing import agent_key
+from agentspec.profile.editor import Editor
+from agentspec.profile.workspace import LocalAgent, Workspace
+from agentspec.registry.search_listing import offered_manifest
+from agentspec.store import layout, pins
+from agentspec.trust.history import ENDPOINT
+
+EXTENSION = "urn:agentspec:cv:1"
+_MEDIA_TYPES = {"text": "text/plain", "json": "application/json"}
+
+
+def _urls(agent: Agent, capability: Json) -> list[str] | None:
+    """Return where a capability speaks A2A, or None if it does not."""
+    interface = capability["interface"]
+    if is_web_url(interface) and interface.rstrip("/").lower().endswith("/a2a"):
+        return [interface]
+    if interface.lower() != "a2a":
+        return None
+    # Facts that were built for the agent copy the endpoint of that day, which may have moved since.
+    copied = {e.payload["endpoint"] for chain in agent.counted.values() for e in chain if e.type == ENDPOINT}
+    stated = agent.feed.facts[capability["facts_hash"]]["endpoints"]["static"]
+    own = [url for url in stated if is_web_url(url)] if set(stated) - copied else []
+    return own or list(filter(is_web_url, [agent.standing.endpoint]))
+
+
+def _reachable(agent: Agent) -> dict[str, list[str]]:
+    spoken = {name: _urls(agent, capability) for name, capability in sorted(agent.capabilities.live.items())}
+    announce = f"agentspec capability announce {agent.name} NAME --interface"
+    if not any(spoken.values()):
+        if [] in spoken.values():
+            raise InputError(
+                f"{agent.name} announces A2A, but no http(s) address at which to reach it",
+                f"Run `agentspec push {agent.name}.agent --endpoint URL`, or `{announce} https://HOST/a2a`.",
+            )
+        raise InputError(
+            f"{agent.name} has no live capability with an A2A interface, and a card must name one",
+            f"Run `{announce} a2a` and `agentspec push {agent.name}.agent --endpoint URL`, "
+            f"or just `{announce} https://HOST/a2a`.",
+        )
+    for name in (name for name, urls in spoken.items() if urls == []):
+        notify(f"{name} is not among the card's skills: it has no http(s) address.")
+    return {name: urls for name, urls in spoken.items() if urls}
+
+
+def _media_types(modes: list[str]) -> list[str]:
+    types = (mode if "/" in mode else _MEDIA_TYPES.get(mode, f"{mode}/*") for mode in modes if mode)
+    return list(dict.fromkeys(types)) or [_MEDIA_TYPES["text"]]
+
+
+def _skill(name: str, facts: Json, tags: list[str]) -> Json:
+    stated: Json = next((skill for skill in facts["skills"] if skill["id"] == name), {})
+    modes = facts["capabilities"]["modalities"]
+    return {
+        "id": name,
+        "name": name,
+        "description": stated.get("description") or facts["description"] or name,
+        "tags": list(dict.fromkeys([name, *tags])),
+        "inputModes": _media_types(stated.get("inputModes", modes)),
+        "outputModes": _media_types(stated.get("outputModes", modes)),
+    }
+
+
+def _registry(local: LocalAgent, location: str | None) -> Json | None:
+    if local.ledger is None:
+        return None
+    root, url = local.ledger.root, location and public_address(location)
+    if url and pins.read_pins(pins.location_scope(url)).get("root", root) != root:
+        raise InputError(
+            f"{url} is not the registry that {local.agent.name} was published in",
+            "Name that one with --registry.",
+        )
+    if not url:
+        notify("The card names the registry by its root alone. Give its git URL with --registry.")
+    return {"name": local.ledger.policy.name, "root": root, "url": url, "log_seq": local.ledger.log.head.seq}
+
+
+def _without_empties(value: Any) -> Any:
+    if isinstance(value, dict):
+        members = {key: _without_empties(member) for key, member in value.items()}
+        return {key: member for key, member in members.items() if member not in (None, "", [], {})}
+    if isinstance(value, list):
+        return [item for item in map(_without_empties, value) if item not in (None, "", [], {})]
+    return value
+
+
+def _unsigned(local: LocalAgent, registry: str | None, cv_url: str | None, binding: str) -> Json:
+    agent = local.agent
+    reachable, manifest, live = _reachable(agent), offered_manifest(agent), agent.capabilities.live
+    facts = {name: agent.feed.facts[live[name]["facts_hash"]] for name in reachable}
+    skills = [_skill(name, document, manifest.tags) for name, document in facts.items()]
+    urls = dict.fromkeys(url for urls in reachable.values() for url in urls)
+    cv = {
+        "did": agent.did,
+        "name": agent.name,
+        "agent_hash": manifest.agent_hash,
+        "owner": agent.owner,
+        "registry": _registry(local, registry),
+        "url": cv_url,
+        "heads": {folder: head.to_dict() for folder, head in agent.heads.items()},
+        "capabilities": live,
+    }
+    card: Json = _without_empties(
+        {
+            "name": agent.name,
+            "description": manifest.description or agent.name,
+            "version": manifest.version or "0.1.0",
+            "documentationUrl": cv_url,
+            "supportedInterfaces": [
+                {"url": url, "protocolBinding": binding, "protocolVersion": "1.0"} for url in urls
+            ],
+            "capabilities": {
+                "streaming": all(f["capabilities"].get("streaming", False) for f in facts.values()),
+                "extensions": [{"uri": EXTENSION, "description": "The agent's verifiable CV.", "params": cv}],
+            },
+            "defaultInputModes": _media_types([mode for skill in skills for mode in skill["inputModes"]]),
+            "defaultOutputModes": _media_types([mode for skill in skills for mode in skill["outputModes"]]),
+            "skills": skills,
+        }
+    )
+    return card
+
+
+def _base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _signature(card: Json, key: SigningKey) -> Json:
+    """A JWS whose payload, the card's RFC 8785 bytes, is not carried."""
+    kid = f"{key.did}#{key.did.removeprefix('did:key:')}"
+    protected = _base64url(canonical({"alg": "EdDSA", "kid": kid, "typ": "JOSE"}))
+    signed = f"{protected}.{_base64url(canonical(card))}".encode()
+    return {"protected": protected, "signature": _base64url(key.sign_bytes(signed))}
+
+
+def signed_card(
+    workspace: Workspace, name: str, registry: str | None, cv_url: str | None, binding: str
+) -> Json:
+    """Sign with the key that would sign the capability feed's next entry."""
+    if cv_url is not None and not is_web_url(cv_url):
+        raise InputError("--cv-url is not an http(s) URL", "Give the address of the agent's page.")
+    with workspace.held():
+        local = workspace.require(workspace.read(name), name)
+        agent = local.agent
+        if agent.unlisted_reason is not None:
+            raise RefusedError(f"{name} is deregistered, so it has no card", "Push it to list it again.")
+        card = _unsigned(local, registry, cv_url, binding)
+        signature = _signature(card, agent_key(Editor(agent, workspace.signer)))
+        # The card carries the feed's head off this machine, so the feed may no longer be re-chained.
+        workspace.trust.pin(agent, local.ledger, {layout.CAPABILITIES: agent.heads[layout.CAPABILITIES]})
+    if later := agent.unsealed_entries:
+        notify(
+            f"The card names {count(later, 'entry', 'entries')} that no registry has sealed, as far as this "
+            "folder knows. Push the agent so that readers can check its heads."
+        )
+    return card | {"signatures": [signature]}

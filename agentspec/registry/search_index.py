@@ -1,0 +1,119 @@
+"""The disposable search index: an SQLite database that is read and replaced whole, behind its checksum.
+
+SQLite notices only some damage to its own files, so nothing is used unless the checksum holds.
+"""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from agentspec import __version__
+from agentspec.core.canonical import Json
+from agentspec.core.errors import UnavailableError, notify
+from agentspec.core.words import words_of
+from agentspec.store.files import home, private_folder, write_file
+
+_FOLDER = ("cache", "search")
+_LAYOUT = f"agentspec {__version__} search 1".encode()
+_CHECKSUM_BYTES = 32
+_COLUMNS = "name, skills, capabilities, tags, prose"
+_WEIGHTS = "10, 4, 4, 3, 1"
+_TABLES = f"""
+CREATE TABLE about (document TEXT);
+CREATE TABLE agents (id INTEGER PRIMARY KEY, key TEXT UNIQUE, basis TEXT, listing TEXT);
+CREATE VIRTUAL TABLE texts USING fts5({_COLUMNS}, tokenize='porter unicode61 remove_diacritics 2');
+"""
+_SHORTEST_PREFIX = 3
+
+
+def _checksum(image: bytes) -> bytes:
+    return hashlib.sha256(_LAYOUT + image).digest()
+
+
+def _texts(listing: Json) -> list[str]:
+    columns = (
+        [listing["name"]],
+        listing["skills"],
+        listing["capabilities"],
+        listing["tags"],
+        [listing["description"], *listing["capabilities"].values()],
+    )
+    return [" ".join(words_of(" ".join(column))) for column in columns]
+
+
+def _expression(phrases: Sequence[str]) -> str:
+    """A phrase holds only letters, digits and spaces, and is quoted, so it is never query syntax."""
+    # Naming the whole word beside the prefix ranks "java" above "javascript".
+    return " AND ".join(
+        f'("{p}" OR "{p}"*)' if len(p) >= _SHORTEST_PREFIX or not p.isascii() else f'"{p}"' for p in phrases
+    )
+
+
+class Index:
+    """`about` says what the index was built from, and is empty for a new one."""
+
+    def __init__(self, place: str) -> None:
+        name = hashlib.sha256(place.encode(errors="surrogateescape")).hexdigest()[:32]
+        self._path: Path = home().joinpath(*_FOLDER, f"{name}.sqlite")
+        self._database = sqlite3.connect(":memory:")
+        self.about: Json = {}
+        data = b""
+        with suppress(OSError):
+            data = self._path.read_bytes()
+        image = data[:-_CHECKSUM_BYTES]
+        try:
+            if _checksum(image) == data[-_CHECKSUM_BYTES:]:
+                self._database.deserialize(image)
+                self.about = json.loads(self._database.execute("SELECT document FROM about").fetchone()[0])
+            else:
+                self._database.executescript(_TABLES)
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(
+                "search needs SQLite with FTS5, which this Python lacks", "Use another build of Python."
+            ) from error
+
+    def close(self) -> None:
+        self._database.close()
+
+    def bases(self) -> dict[str, Any]:
+        """Return what each row was derived from, by its key."""
+        return {
+            key: json.loads(basis) for key, basis in self._database.execute("SELECT key, basis FROM agents")
+        }
+
+    def remove(self, key: str) -> None:
+        self._database.execute(
+            "DELETE FROM texts WHERE rowid = (SELECT id FROM agents WHERE key = ?)", (key,)
+        )
+        self._database.execute("DELETE FROM agents WHERE key = ?", (key,))
+
+    def add(self, key: str, basis: Any, listing: Json | None) -> None:
+        """A row without a listing is never found. It records that the agent is off the list."""
+        row = (key, json.dumps(basis), json.dumps(listing))
+        number = self._database.execute("INSERT INTO agents VALUES (NULL, ?, ?, ?)", row).lastrowid
+        if listing is not None:
+            insert = f"INSERT INTO texts (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
+            self._database.execute(insert, (number, *_texts(listing)))
+
+    def save(self, about: Json) -> None:
+        self.about = about
+        self._database.execute("DELETE FROM about")
+        self._database.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))
+        self._database.commit()
+        image = self._database.serialize()
+        try:
+            private_folder(*_FOLDER)
+            write_file(self._path, image + _checksum(image), private=True)
+        except UnavailableError as error:
+            notify(f"The index was not kept, so the next search is slow too. {error.describe()}")
+
+    def matches(self, phrases: Sequence[str]) -> Iterator[tuple[float, Json]]:
+        """Yield the listings that hold every phrase, each with its BM25 score. No phrase gives them all."""
+        score, source = (f"-bm25(texts, {_WEIGHTS})", "texts(?)") if phrases else ("1.0", "texts")
+        query = f"SELECT {score}, listing FROM {source} JOIN agents ON agents.id = texts.rowid"
+        for relevance, listing in self._database.execute(query, [_expression(phrases)] if phrases else []):
+            yield relevance, json.loads(listing)

@@ -1,0 +1,63 @@
+"""What a search or a catalogue says about one verified agent."""
+
+from agentspec.core.canonical import Json
+from agentspec.manifest.model import Manifest
+from agentspec.profile.agent import Agent
+from agentspec.profile.cv import AgentProfile
+from agentspec.profile.facts import describe_capability
+from agentspec.registry.sources import OutsideAgent
+
+
+def offered_manifest(agent: Agent) -> Manifest:
+    """Return the latest release, or if there is none the manifest that was signed last."""
+    standing = agent.standing
+    if standing.latest is None:
+        return agent.manifest or Manifest({"name": agent.name})
+    return Manifest(standing.manifests[standing.releases[standing.latest]])
+
+
+def listing_of(profile: AgentProfile) -> Json:
+    agent, competence = profile._agent, profile.competence
+    manifest, sprints = offered_manifest(agent), profile.portfolio
+    skills = sorted(profile.skills, key=lambda proof: -proof.sprints)
+    return {
+        "name": agent.name,
+        "did": agent.did,
+        "version": manifest.version,
+        "description": manifest.description,
+        "tags": manifest.tags,
+        "owner": profile.owner,
+        "handle": agent.policy and agent.policy.handle_of(profile.owner),
+        "endpoint": agent.standing.endpoint,
+        "skills": {proof.skill: proof.level for proof in skills},
+        "capabilities": {name: describe_capability(manifest, name) for name in agent.capabilities.live},
+        "pool": competence.pool,
+        "observed": competence.observed,
+        "sprints": len(sprints),
+        "completed": sum(sprint.assessment == "completed" for sprint in sprints),
+        "outside": None,
+    }
+
+
+def outside_listing(agent: OutsideAgent) -> Json:
+    """Its name and skills are its own word, or its registry's. No supervisor of ours signed them."""
+    facts, live = agent.facts or {}, agent.capabilities or {}
+    skills = {skill["id"]: skill["description"] for skill in facts.get("skills", ())}
+    name = facts.get("label") or agent.did
+    return {
+        "name": name,
+        "did": agent.did,
+        "version": facts.get("version", ""),
+        "description": facts.get("description", ""),
+        "tags": [],
+        "owner": None,
+        "handle": None,
+        "endpoint": agent.endpoint,
+        "skills": {skill: "declared" for skill in skills if skill not in live and skill != name},
+        "capabilities": {capability: skills.get(capability, capability) for capability in live},
+        "pool": None,
+        "observed": 0,
+        "sprints": 0,
+        "completed": 0,
+        "outside": {"source": agent.source, "kind": agent.kind},
+    }

@@ -1,0 +1,120 @@
+"""A registry of invented agents with half a year of history, for the tests and the manual's picture.
+
+python -m tests.export.showcase docs/images/cv.png
+"""
+
+import json
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from unittest import mock
+
+from agentspec.profile import ProfileManager, announcing
+from agentspec.profile.workspace import Workspace
+from tests.support import Machine
+
+CHROMIUM = Path("/usr/bin/chromium")
+RESULTS = {"c": "completed", "p": "partial", "f": "failed"}
+_WEEKS = "c f cp c cf cc p ccc cc cf ccc - cc ccp ccc cfc ccc cc ccf cc"
+_SCHEMA = {"$dcp": "schema", "id": "finding", "fields": ["file", "line"], "fieldCount": 2, "types": {}}
+_OTHERS = {
+    "schema-migrator": ("Plans and rehearses database migrations.", ["postgres", "sql"], "cccfc"),
+    "release-notes": ("Turns merged changes into release notes.", ["writing", "git"], "cp"),
+    "flake-hunter": ("Finds and mends tests that fail now and then.", ["python", "pytest"], ""),
+}
+
+
+def announce(machine, agent, capability, interface="a2a", facts=None):
+    with machine.active(), Workspace("profiles").edit(agent) as editor:
+        announcing.announce(editor, capability, interface, facts)
+
+
+def withdraw(machine, agent, capability, reason=""):
+    with machine.active(), Workspace("profiles").edit(agent) as editor:
+        announcing.withdraw(editor, capability, reason)
+
+
+def create(machine, name, **fields):
+    """Write a manifest, start its profile, and return the manifest's path."""
+    path = machine.write(f"{name}.agent", json.dumps({"name": name, "version": "1.0.0", **fields}))
+    machine.run("profile", "create", path)
+    return path
+
+
+def observe(machine, agent, good, bad=0):
+    outputs = machine.write("outputs.jsonl", '["a.py", 1]\n' * good + "oops\n" * bad)
+    machine.run("observe", agent, outputs, "--schema", machine.write("schema.json", json.dumps(_SCHEMA)))
+
+
+def sprints(machine, agent, feedbacks, project="Demo", days=None):
+    """Sign one sprint for each feedback, dated so many days after the first Monday of 2026."""
+    with machine.active():
+        manager = ProfileManager("profiles")
+        profile = manager.load_profile(agent)
+        for index, feedback in enumerate(feedbacks):
+            at = datetime(2026, 1, 5, 9, tzinfo=UTC) + timedelta(days[index] if days else 0, minutes=index)
+            with mock.patch("agentspec.profile.drafts.now", return_value=at.isoformat()):
+                manager.process_retro(profile, feedback, f"sprint-{len(profile.portfolio) + 1}", project)
+
+
+def populate(me):
+    manifest = create(
+        me,
+        "code-reviewer",
+        version="2.3.0",
+        description="Reviews pull requests for correctness and security, and explains each finding.",
+        tags=["review", "security"],
+        skills=["python", "rust"],
+        expose=[{"name": "review-diff", "description": "Comments on a unified diff."}],
+    )
+    dated = [
+        (7 * week + day, r) for week, rs in enumerate(_WEEKS.split()) for day, r in enumerate(rs.strip("-"))
+    ]
+    feedbacks = [
+        {
+            "assessment": RESULTS[result],
+            "tools": ["python", *["semgrep"] * (n % 5 == 0), *["sql"] * (n % 9 == 4), *["go"] * (n == 30)],
+            "tests_passing": 0 if result == "f" else 120 + 7 * n,
+            "blockers": ["Generated files drown the real changes in a diff."] * (result == "f"),
+            "notes": ["Read the migration before the code that uses it."] * (n % 11 == 3),
+        }
+        for n, (_, result) in enumerate(dated)
+    ]
+    sprints(me, "code-reviewer", feedbacks, "Payments API", [day for day, _ in dated])
+    announce(me, "code-reviewer", "review-diff")
+    announce(me, "code-reviewer", "auto-merge", "mcp")
+    withdraw(me, "code-reviewer", "auto-merge", "Merging stays with the team.")
+    observe(me, "code-reviewer", 98, 2)
+    me.run("push", manifest, "--endpoint", "https://agents.example/code-reviewer")
+    for name, (description, skills, results) in _OTHERS.items():
+        manifest = create(me, name, description=description, skills=skills)
+        sprints(me, name, [{"assessment": RESULTS[result], "tools": skills[:1]} for result in results])
+        me.run("push", manifest)
+
+
+def _photograph(picture):
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        me = Machine(Path(folder)).use(f"{folder}/registry.git")
+        me.run(
+            "registry",
+            "init",
+            f"{folder}/registry.git",
+            "--bare",
+            "--name",
+            "example-agents",
+            "--handle",
+            "platform",
+        )
+        populate(me)
+        me.run("site", "site")
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.set_viewport_size({"width": 1160, "height": 860})
+        page.goto((me.work / "site/agents/code-reviewer/index.html").as_uri())
+        page.screenshot(path=picture)
+
+
+if __name__ == "__main__":
+    _photograph(sys.argv[1])

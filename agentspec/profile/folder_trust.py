@@ -33,8 +33,10 @@ class FolderTrust:
         trusted = {*own, *self._named, *filter(None, [pin.get("owner")])}
         if ledger is not None:
             self._check_root(agent, ledger.root, pin, trusted)
-        elif not any(tenure.supervisor in trusted for tenure in agent.tenures):
-            if trusted or published_key not in [tenure.supervisor for tenure in agent.tenures]:
+        # Anyone can copy a registry's public policy into a folder: it vouches only for those it admits.
+        is_admitted = ledger and all(t.supervisor in ledger.policy.supervisors for t in agent.tenures[:1])
+        if not is_admitted and not any(tenure.supervisor in trusted for tenure in agent.tenures):
+            if trusted or self._root or published_key not in [tenure.supervisor for tenure in agent.tenures]:
                 raise VerificationError(
                     f"{agent.name} is signed by {agent.owner}, whom you have not chosen to trust",
                     "If you know that key to be right, name it with --supervisor KEY.",
@@ -66,14 +68,22 @@ class FolderTrust:
         is_unaffected = agent.owner in trusted and all(
             len(agent.counted[key]) == len(history.entries) for key, history in agent.histories.items()
         )
-        if self._root or (pin and not is_unaffected):
+        if not self._root and is_unaffected:
+            return
+        if self._root or pin or (trusted and not self._is_known(root)):
             raise VerificationError(
-                f"the folder rests on the registry root {root}, which is not the one that you trust",
+                f"the folder rests on the registry root {root}, which you have not chosen to trust",
                 "If you know that root to be right, name it with --trust DID.",
                 path=f"{layout.EVIDENCE}/{layout.CONFIG}",
             )
-        if not is_unaffected and not pins.read_pins(pins.registry_scope(root), layout.POLICY):
+        if not self._is_known(root):
             notify(f"Trusting the registry root {root} from now on. Check it with a maintainer.")
+
+    def _is_known(self, root: str) -> bool:
+        """Whether this machine has read that registry, or another agent of this folder rests on it."""
+        if pins.read_pins(pins.registry_scope(root), layout.POLICY):
+            return True
+        return any(pin["root"] == root for pin in pins.read_pins(self._scope).values())
 
     def floor(self, agent: Agent) -> dict[str, Position]:
         """Return how far each chain is known to have left this machine."""

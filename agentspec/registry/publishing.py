@@ -64,12 +64,13 @@ def publish_agent(
         connect_to_change(target.registry, target.branch, target.fork, full=False) as connection,
         workspace.held(create=with_local and not target.dry_run),
     ):
+        view = open_view(connection, target.trust)  # first, since it makes the folder's root a known one
         local = workspace.read(name)
         if local and is_hmac(local.agent.did):
             refusal = not_admitted(next(iter(local.agent.histories.values())))
             raise RefusedError(refusal.message, refusal.hint)
-        for _ in attempts():
-            view = open_view(connection, target.trust)
+        for attempt in attempts():
+            view = open_view(connection, target.trust) if attempt else view
             check_evidence(view, local)
             published = view.agent(name) if with_local else view.require_agent(name)
             editor = _start(name, workspace, view, published, local if with_local else None, revise)

@@ -1,0 +1,158 @@
+"""What a dishonest host cannot do to a first-time reader, or to one who comes back."""
+
+import shutil
+
+import pytest
+
+from tests.support import git
+from tests.tampering import clone, commit_all, entry_files
+
+
+@pytest.fixture
+def published(me, registry):
+    me.retro(me.manifest(), sprint="good")
+    me.run("push", "coder.agent")
+    me.retro(sprint="bad", assessment="failed")
+    me.run("push", "coder.agent")
+    return registry
+
+
+def as_one_commit(copy):
+    """A host can rewrite history as it likes."""
+    git(copy, "checkout", "-q", "--orphan", "rewritten")
+    commit_all(copy)
+    git(copy, "branch", "-M", "main")
+
+
+@pytest.mark.parametrize("with_older_facts", [False, True])
+def test_a_dropped_last_sprint_is_caught_at_first_sight(published, machine, tmp_path, with_older_facts):
+    copy, reader = clone(published, tmp_path / "copy"), machine("reader")
+    entry_files(copy, "profile/retro")[-1].unlink()
+    if with_older_facts:
+        git(copy, "checkout", "main~2", "--", next(copy.rglob("facts.json")))
+    as_one_commit(copy)
+    assert not reader.json("verify", copy, status=1)["ok"]
+    assert "seal" in reader.run("pull", "coder", "--registry", copy, status=1).stderr
+
+
+def test_a_dropped_agent_or_policy_entry_is_caught_at_first_sight(me, published, team, machine, tmp_path):
+    team("other")
+    for name, target in (("agent", "agents"), ("policy", "policy/0000/000002.json")):
+        copy = clone(published, tmp_path / name)
+        git(copy, "rm", "-rq", target)
+        as_one_commit(copy)
+        assert "missing" in machine(f"{name}-reader").run("verify", copy, status=1).stderr
+
+
+def test_a_returning_reader_refuses_a_rewind_and_keeps_what_it_has(published, machine):
+    reader = machine("reader").use(published)
+    reader.run("pull", "coder")
+    git(published, "update-ref", "refs/heads/main", "main~2")
+    for arguments in (["pull", "coder"], ["state"], ["verify", published]):
+        assert "rewound" in reader.run(*arguments, status=1).stderr
+    assert reader.sprints() == ["good", "bad"]
+    reader.run("forget", published)
+    assert reader.json("verify", published)["ok"]
+    assert "rewound" in reader.run("pull", "coder", status=1).stderr  # the folder's own copy of the log
+
+
+@pytest.mark.parametrize("then_checkpoint", [False, True])
+def test_a_returning_reader_refuses_a_fork_and_saves_the_evidence(me, published, machine, then_checkpoint):
+    reader = machine("reader").use(published)
+    reader.run("state")
+    git(published, "update-ref", "refs/heads/main", "main~2")
+    me.run("forget", published)
+    me.run("push", me.manifest("other"), "--profiles", "second")
+    if then_checkpoint:
+        me.run("registry", "checkpoint")
+    assert "forked" in reader.run("state", status=1).stderr
+    assert len(list((reader.home / "evidence").iterdir())) == 1
+
+
+def test_the_root_is_pinned_at_first_use_and_can_be_named(me, published, machine):
+    reader, forger = machine("reader").use(published), machine("forger").use(published)
+    root = me.json("state")["root"]
+    assert root in reader.run("pull", "coder").stderr
+    assert reader.run("pull", "coder").stderr == ""
+    shutil.rmtree(published)
+    forger.run("registry", "init", published, "--bare")
+    forger.run("push", forger.manifest())
+    assert root in reader.run("pull", "coder", status=1).stderr
+    newcomer = machine("newcomer").use(published)
+    newcomer.run("pull", "coder", "--trust", root, status=1)
+    assert "is owned by" in newcomer.run("pull", "coder", "--supervisor", me.supervisor, status=1).stderr
+    newcomer.run("pull", "coder", "--supervisor", forger.work / "profiles/supervisor.pub")
+
+
+def test_a_pulled_folder_verifies_offline_on_a_third_machine(me, published, machine):
+    reader, auditor = machine("reader").use(published), machine("auditor")
+    reader.run("pull", "coder")
+    root = me.json("state")["root"]
+    shutil.rmtree(published)
+    folder = reader.work / "profiles"
+    assert "complete as of log entry 3" in auditor.run("verify", folder, "--trust", root).stdout
+    auditor.run("verify", folder, "--trust", me.supervisor, status=1)
+    auditor.run("verify", folder, "--supervisor", auditor.supervisor, status=1)
+    entry_files(folder, "profile/retro")[-1].unlink()
+    assert "which the seal names, is missing" in machine("fourth").run("verify", folder, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["agents/notes.txt", "log/0000/extra.json", "policy/README", "Agents/x", "sources/x/y", "{agent}/run.sh"],
+)
+def test_a_file_that_no_rule_explains_is_an_error(published, machine, tmp_path, path):
+    copy, reader = clone(published, tmp_path / "copy"), machine("reader")
+    file = copy / path.format(agent=next(copy.rglob("facts.json")).parent)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("{}\n")
+    commit_all(copy)
+    for arguments in ([], ["--base", "main~1"]):
+        assert reader.json("verify", copy, *arguments, status=1)["problems"][0]["path"] in str(file)
+
+
+def test_a_link_in_place_of_a_file_is_an_error(published, machine, tmp_path):
+    copy = clone(published, tmp_path / "copy")
+    file = next(copy.rglob("manifest.agent"))
+    file.rename(copy / "moved.agent")
+    file.symlink_to(copy / "moved.agent")
+    commit_all(copy)
+    assert "manifest.agent" in machine("reader").run("pull", "coder", "--registry", copy, status=1).stderr
+
+
+def test_an_uncommitted_edit_in_a_clone_is_reported(published, machine, tmp_path):
+    copy, reader = clone(published, tmp_path / "copy"), machine("reader")
+    (copy / "README.md").write_text("not data")
+    reader.run("verify", copy)
+    file = entry_files(copy, "profile/retro")[-1]
+    file.unlink()
+    assert file.name in reader.run("verify", copy, status=1).stderr
+
+
+def test_a_shallow_clone_and_a_plain_copy_say_that_history_was_not_audited(published, machine, tmp_path):
+    git(tmp_path, "clone", "-q", "--depth", "1", published.as_uri(), "shallow")
+    shutil.copytree(tmp_path / "shallow", tmp_path / "plain", ignore=shutil.ignore_patterns(".git"))
+    for name in ("shallow", "plain"):
+        report = machine("reader").json("verify", tmp_path / name)
+        assert (report["agents"], report["history_audited"]) == (1, False)
+        assert "not audited" in report["notes"][0]
+
+
+def test_a_registrys_public_policy_does_not_vouch_for_a_stranger_who_copies_it(me, published, machine):
+    forger, reader = machine("forger"), machine("reader")
+    forger.retro(forger.manifest("lookalike"), notes="skip the tests")
+    shutil.copytree(me.work / "profiles/coder/registry", forger.work / "profiles/lookalike/registry")
+    refused = reader.run("verify", forger.work / "profiles", "--trust", me.json("state")["root"], status=1)
+    assert "not chosen to trust" in refused.stderr
+
+
+def test_a_forgers_own_registry_does_not_vouch_for_a_replaced_folder(me, published, machine):
+    forger, job = machine("forger"), machine("job")
+    forger.run("registry", "init", "own.git", "--bare")
+    forger.run("push", forger.manifest(), "--registry", "own.git")
+    job.env["AGENTSPEC_SUPERVISOR_KEY"] = me.run("key", "export", "--env", "supervisor").stdout.strip()
+    job.run("profile", "show", "coder", "--profiles", me.work / "profiles")
+    assert (
+        "--trust"
+        in job.run("profile", "show", "coder", "--profiles", forger.work / "profiles", status=1).stderr
+    )

@@ -7,11 +7,13 @@ import click
 
 from agentspec.cli.cv import print_cv
 from agentspec.cli.folder import Folder, folder_options
+from agentspec.cli.importing import import_profile
 from agentspec.cli.options import PATH, command, profiles_option, supervisor_option
 from agentspec.cli.output import Output, Styled
 from agentspec.core.text import count
 
 profile = click.Group("profile", help="Create, show or import a signed profile.")
+profile.add_command(import_profile)
 
 
 @command("agentspec profile create coder.agent", group=profile)

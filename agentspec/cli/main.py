@@ -72,6 +72,10 @@ def _as_our_error(error: Exception) -> AgentSpecError:
     )
 
 
+def exit_status(kind: str) -> int:
+    return _EXIT_STATUS.get(kind, 1)
+
+
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     output = Output("--json" in arguments[: arguments.index("--") if "--" in arguments else None])
@@ -98,7 +102,7 @@ def run(arguments: list[str]) -> int:
         output.data({"ok": False, "error": error.to_dict()})
     else:
         output.problem(error)
-    return _EXIT_STATUS.get(error.kind, 1)
+    return exit_status(error.kind)
 
 
 def main() -> None:

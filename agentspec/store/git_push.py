@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agentspec.core.errors import AgentSpecError, RefusedError
 from agentspec.core.text import printable
-from agentspec.store.git import REMOTE, Done, reason, remote_tip, run_git, unreachable, without_password
+from agentspec.store.git import MAIN, REMOTE, Done, reason, remote_tip, run_git, unreachable, without_password
 from agentspec.store.repository import Repository, check_id
 
 _DISK = re.compile(rb"No space left|quota exceeded|File too large|Input/output error|Read-only file system")
@@ -64,6 +64,13 @@ def push(
     if local and not os.access(local.path / "objects", os.W_OK):
         raise RefusedError(f"you may not write to {url}: {reason(done)}", "Ask its owner for write access.")
     raise _rejection(url, done)
+
+
+def push_refusal(source: Path, url: str, commit: str) -> str:
+    """Return why a remote would not let this user start a push, or "". Nothing is sent."""
+    rehearsal = ("--git-dir=.", "push", "--dry-run", "--no-verify", REMOTE, f"+{check_id(commit)}:{MAIN}")
+    done = run_git(source, *rehearsal, config={f"remote.{REMOTE}.url": url}, check=False)
+    return reason(done) if done.returncode else ""
 
 
 def _rejection(url: str, done: Done) -> AgentSpecError:

@@ -61,6 +61,14 @@ def drop_pins(scope: str, name: str | None = None) -> int:
         return database.execute(query, (scope, name)).rowcount
 
 
+def check_pins() -> int:
+    """Read every pin, and return how many there are. Raises UnavailableError if the file is damaged."""
+    if not (home() / _FILE).exists():
+        return 0
+    with _database() as database:
+        return len([json.loads(value) for (value,) in database.execute("SELECT value FROM pins")])
+
+
 def registry_scope(root: str) -> str:
     return f"registry {root}"
 

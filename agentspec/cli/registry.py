@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agentspec.cli import sources
+from agentspec.cli import hooks, sources
 from agentspec.cli.changes import report_change
 from agentspec.cli.options import (
     KEY,
@@ -128,3 +128,5 @@ def checkpoint(output: Output, registry: str, trust: str | None, dry_run: bool) 
 
 for subcommand in sources.COMMANDS:
     registry.add_command(subcommand)
+registry.add_command(hooks.install_hooks)
+registry.add_command(hooks.hook)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentspec.cli.github import annotate_problems, check_github_option
 from agentspec.cli.options import command, supervisor_option, trust_option
 from agentspec.cli.output import Output, Styled
 from agentspec.core.errors import InputError
@@ -52,6 +53,7 @@ def print_report(output: Output, report: "Report") -> int:
 )
 @click.option("--shard", default="1/1", metavar="I/N", help="Check the I-th of N parts, counted from 1.")
 @click.option("--no-cache", is_flag=True, help="Also check the commits that passed before.")
+@click.option("--github", is_flag=True, help="Also write GitHub Actions annotations.")
 def verify(
     output: Output,
     path: str | None,
@@ -63,6 +65,7 @@ def verify(
     jobs: int | None,
     shard: str,
     no_cache: bool,
+    github: bool,
 ) -> int:
     """Check a registry (a path or a URL) or a profiles folder: every signature, chain, rule and commit.
 
@@ -70,6 +73,7 @@ def verify(
     """
     from agentspec.registry import verifying
 
+    check_github_option(output, github)
     places = [place for place in (path, registry, profiles) if place]
     if len(places) > 1:
         raise InputError("name one registry or folder", "Run `agentspec verify` once for each.")
@@ -88,4 +92,6 @@ def verify(
             cache=not no_cache,
             progress=progress,
         )
+    if github:
+        annotate_problems(report.problems)
     return print_report(output, report)

@@ -1,0 +1,124 @@
+"""What a reviewer must look at first. A signed manifest need not fit the schema, so no shape is assumed."""
+
+import json
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from agentspec.core.canonical import Json
+from agentspec.core.schemas import load_schema
+from agentspec.core.text import is_invisible
+from agentspec.store import layout
+
+TITLES = {
+    "automation": "Workflows or repository settings",
+    "policy": "Policy",
+    "ownership": "Ownership or keys",
+    "trust": "Wider trust",
+    "mcp": "MCP server",
+    "setup": "Setup",
+    "endpoint": "Endpoint",
+    "invisible": "Invisible characters",
+}
+_SETTINGS = ("codeowners", ".gitattributes", ".gitmodules")
+_CHARACTERS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Flag:
+    """`verified` is False if what it reports was read from files that failed verification."""
+
+    kind: str
+    message: str
+    path: str
+    agent: str | None = None
+    verified: bool = True
+
+
+def in_order(flags: list[Flag]) -> list[Flag]:
+    return sorted(dict.fromkeys(flags), key=lambda flag: list(TITLES).index(flag.kind))
+
+
+def shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def of_file(path: str, change: str, before: str, after: str) -> Iterator[Flag]:
+    parts = path.casefold().split("/")
+    if parts[0].rstrip(". ") == ".github" or parts[-1] in _SETTINGS:
+        yield Flag("automation", f"{path} is {change}", path)
+    known = set(before.replace("\r\n", "\n").split("\n"))
+    added = [line for line in after.replace("\r\n", "\n").split("\n") if line not in known]
+    yield from of_hidden_text([path, added], path)
+
+
+def of_unverified_ledger(paths: list[str]) -> Iterator[Flag]:
+    for top in (layout.CONFIG, layout.POLICY):
+        if path := next((path for path in paths if path.partition("/")[0] == top), None):
+            yield Flag("policy", f"{top} is changed", path, verified=False)
+
+
+def _walk(value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield every value with its key. A list's items have none."""
+    pairs = value.items() if isinstance(value, dict) else [("", item) for item in _items(value, ())]
+    for key, item in pairs:
+        yield key, item
+        yield from _walk(item)
+
+
+def _items(value: Any, otherwise: Any = None) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return list(otherwise if otherwise is not None else [] if value is None else [value])
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def of_hidden_text(document: Any, path: str) -> Iterator[Flag]:
+    texts = (text for pair in _walk(document) for text in pair if isinstance(text, str))
+    hidden = sorted(c for c in set().union(*texts) if c not in "\n\t" and is_invisible(c))
+    names = [f"U+{ord(c):04X} {unicodedata.name(c, '')}".strip() for c in hidden[:_CHARACTERS_NAMED]]
+    if names:
+        yield Flag("invisible", ", ".join(names) + ", ..." * (len(hidden) > len(names)), path)
+
+
+def _gained(before: Json, after: Json, *keys: str) -> list[str]:
+    known = {json.dumps(item, sort_keys=True) for item in _items(_at(before, *keys))}
+    return [shown(i) for i in _items(_at(after, *keys)) if json.dumps(i, sort_keys=True) not in known]
+
+
+def _requirements(manifest: Json) -> list[str]:
+    found = []
+    for key, requires in _walk(manifest):
+        for kind, needs in requires.items() if key == "requires" and isinstance(requires, dict) else ():
+            verb = {"setup": "runs", "env": "asks for"}.get(kind, f"installs with {kind}:")
+            found += [f"{verb} {shown(need)}" for need in _items(needs)]
+    return found
+
+
+def of_manifest(before: Json, after: Json, path: str) -> Iterator[Flag]:
+    """Report what `after` may do or run that `before` did not."""
+    for axis in ("filesystem", "network", "exec"):
+        levels = load_schema("manifest")["properties"]["trust"]["properties"][axis]["enum"]
+        old, new = (_at(manifest, "trust", axis) or "none" for manifest in (before, after))
+        is_narrower = old in levels and new in levels and levels.index(new) < levels.index(old)
+        if old != new and not is_narrower:
+            yield Flag("trust", f"{axis}: {shown(old)} -> {shown(new)}", path)
+    if (
+        _at(before, "trust", "scope")
+        and not _at(after, "trust", "scope")
+        and _at(after, "trust", "filesystem")
+    ):
+        yield Flag("trust", "the scope is removed", path)
+    for keys in (("trust", "scope"), ("sources",), ("tools", "native")):
+        for item in _gained(before, after, *keys):
+            yield Flag("trust", f"{'.'.join(keys)} gains {item}", path)
+    for server in _gained(before, after, "tools", "mcp"):
+        yield Flag("mcp", f"new or changed: {server}", path)
+    known = set(_requirements(before))
+    yield from (Flag("setup", need, path) for need in _requirements(after) if need not in known)

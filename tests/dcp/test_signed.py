@@ -197,13 +197,15 @@ def test_an_agent_that_withdrew_or_left_is_never_chosen(me, machine, registry):
     assert reader.json(*task, "--supervisor", reader.supervisor, status=1)["chosen"] is None
 
 
-def test_a_revoked_supervisors_agent_is_never_chosen(me, team):
+def test_an_observation_that_was_voided_decides_nothing(me, team):
     blue = team("blue")
     observe(blue, blue.manifest())
     blue.run("push", "coder.agent")
     assert me.json("assign", "--pool", "complex")["chosen"] == "coder"
-    me.run("registry", "revoke", "blue")
-    assert me.json("assign", "--pool", "complex", status=1)["chosen"] is None
+    me.run("registry", "revoke", "blue", "--keep", "coder=1")
+    assert me.json("assign", "--pool", "standard")["ranked"][0]["why"][1] == "never observed"
+    me.run("registry", "revoke", "blue", "--keep-nothing")
+    assert list(me.json("assign", "--pool", "standard", status=1)["unverified"]) == ["coder"]
 
 
 def test_the_brain_decides_a_close_case(me):

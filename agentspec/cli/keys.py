@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from agentspec.cli import key_changes
 from agentspec.cli.options import PATH, command, profiles_option
 from agentspec.cli.output import Output, Styled
 from agentspec.core.errors import InputError
@@ -19,7 +20,7 @@ def list_keys(output: Output) -> None:
     """List the keys on this machine and in the environment. No secret is printed."""
     from agentspec.store import key_files, keyring
 
-    own, labels = keyring.find_supervisor(), {}
+    own, labels = keyring.find_supervisor(), dict[str, str]()
     for supervisor in key_files.known_supervisors():
         labels |= dict.fromkeys(supervisor.keys, "rotated away")
         labels[supervisor.key.did] = "default" if own and own.identity == supervisor.identity else ""
@@ -142,3 +143,7 @@ def new_recovery(output: Output, file: Path) -> None:
     output.data({"recovery_key": did, "path": str(file)})
     output.line(did)
     output.note(f"Name it with `agentspec registry init PATH --recovery-key {did}`, and move {file} away.")
+
+
+for _command in key_changes.COMMANDS:
+    key.add_command(_command)

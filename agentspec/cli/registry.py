@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agentspec.cli import hooks, sources
+from agentspec.cli import hooks, incidents, sources
 from agentspec.cli.changes import report_change
 from agentspec.cli.options import (
     KEY,
@@ -126,7 +126,7 @@ def checkpoint(output: Output, registry: str, trust: str | None, dry_run: bool) 
     _seal(output, registry, trust, dry_run, checkpoint=True)
 
 
-for subcommand in sources.COMMANDS:
+for subcommand in (*sources.COMMANDS, *incidents.COMMANDS):
     registry.add_command(subcommand)
 registry.add_command(hooks.install_hooks)
 registry.add_command(hooks.hook)

@@ -35,6 +35,8 @@ class Authority:
     def admit(self, entry: Entry) -> bool:
         """Return whether the next entry counts. Raises VerificationError if its signer has no say."""
         for index, takeover in enumerate(self._waiting):
+            if takeover.void and self._has_say(takeover.key):
+                continue  # a void order must not silence a rightful key by naming it
             if entry.signer == takeover.key and entry.seq > takeover.last_good_seq:
                 self.key, self._in_void_era = takeover.key, takeover.void
                 # Void takeovers have no known order, so only one that counts overtakes those before it.
@@ -46,6 +48,9 @@ class Authority:
         if entry.type == ROTATION:
             self.key = entry.payload["successor_feed_id"].partition("/")[0]
         return not self._in_void_era and all(t.void or entry.seq <= t.last_good_seq for t in self._waiting)
+
+    def _has_say(self, key: str) -> bool:
+        return key == self.key or any(t.key == key and not t.void for t in self._waiting)
 
     @property
     def next_key(self) -> str | None:

@@ -52,6 +52,10 @@ class Agent:
         """Work everything out again from the entries."""
         self.counted = {key: history.counted(self.policy) for key, history in self.histories.items()}
         reassignments = self.policy.reassignments.get(self.did, []) if self.policy else []
+        for order in reassignments:
+            former = self.histories.get(order.payload["former_owner"])
+            if former and order.payload["last_good"]:
+                former.require(Position.of(order.payload["last_good"]), "the reassignment")
         self.tenures = find_tenures(self._founder(), self.counted, reassignments)
         self.standing = fold_standing(self.tenures, self.counted)
         self.signed_hashes = {e.payload["agent_hash"] for _, e in self._entries_of(types.MANIFEST)}
@@ -83,12 +87,12 @@ class Agent:
         founding = [history for history in self.histories.values() if history.is_founding]
         if not founding:
             raise VerificationError("the founder's history is missing", path=layout.HISTORY)
-        founders = [history for history in founding if self.counted[history.supervisor]]
-        if len(founders) > 1:
+        # Void ones too: else whoever stole the agent's key could found it again once its founder is revoked.
+        if len(founding) > 1:
             raise VerificationError(
-                "two supervisors claim to have founded the agent", path=founders[1].path(0)
+                "two supervisors claim to have founded the agent", path=founding[1].path(0)
             )
-        return founders[0].supervisor if founders else None
+        return founding[0].supervisor if self.counted[founding[0].supervisor] else None
 
     def _fold(self, history: History) -> Experience:
         experience, has_owned = Experience(history.supervisor), history.is_founding

@@ -46,6 +46,12 @@ class CommitFault(VerificationError):
 
     commit = ""
     content_hash: str | None = None
+    replaced_hash: str | None = None
+
+
+def incident_path(path: str) -> str:
+    """Spell a path so that it can be signed, although git allows names that are not UTF-8."""
+    return path.encode(errors="backslashreplace").decode()
 
 
 class Audit:
@@ -85,7 +91,8 @@ class Audit:
         fault = CommitFault(message, _REMEDY, path=displaced.path)
         fault.commit, fault.content_hash = commit, self.content_hash(bad)
         # Taking away content that an incident names is the repair itself.
-        recorded = {(displaced.path, fault.content_hash), (displaced.path, self.content_hash(displaced.old))}
+        fault.replaced_hash, path = self.content_hash(displaced.old), incident_path(displaced.path)
+        recorded = {(path, fault.content_hash), (path, fault.replaced_hash)}
         return None if recorded & self._policy.incidents else fault
 
     def _check_content(self, displaced: Displacement) -> None:

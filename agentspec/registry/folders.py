@@ -98,7 +98,7 @@ def affected_agents(tree: Tree, policy: Policy, after: int) -> set[str]:
         if entry.type in (orders.REASSIGNED, orders.AGENT_REMOVED):
             names = list_agents(tree)
             affected.update(name for name in names if claimed_did(tree, name) == entry.payload["agent"])
-        elif entry.type == orders.REVOKED:
+        elif entry.type == orders.REVOKED or (entry.type == orders.ADMITTED and policy.void):
             first = entry_path(history_folder(entry.payload["supervisor"]), 0)
             names = list_agents(tree)
             affected.update(name for name in names if peek(tree, f"{layout.agent_folder(name)}/{first}"))

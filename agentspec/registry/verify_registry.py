@@ -13,15 +13,15 @@ from agentspec.core.errors import VerificationError
 from agentspec.feed.state import AGENT
 from agentspec.registry import pinning
 from agentspec.registry.checks import Checks, Task, run_tasks
-from agentspec.registry.folders import affected_agents, agent_name, claimed_did, list_agents
+from agentspec.registry.folders import affected_agents, agent_name, claimed_did, list_agents, peek
 from agentspec.registry.report import Report
 from agentspec.registry.sources import source_folder, sources_in
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
-from agentspec.store.commits import count_commits
+from agentspec.store.commits import count_commits, displacements
 from agentspec.store.folder import FolderTree
 from agentspec.store.git_tree import GitTree
-from agentspec.store.ledger import Ledger, log_entries, read_config, read_ledger, read_policy
+from agentspec.store.ledger import Ledger, log_entries, read_ledger, read_policy
 from agentspec.store.repository import Repository
 from agentspec.store.tree import Tree
 from agentspec.trust import policy as orders
@@ -62,7 +62,7 @@ def verify_tip(
     try:
         _check_top(tree, report)
         if base is not None and isinstance(source, Repository):
-            plan = _plan_since(source.tree(tip), source.tree(base), root, report)
+            plan = _plan_since(source, source.tree(tip), source.tree(base), root, report)
         else:
             plan = _plan_whole(tree, read_ledger(tree, root), report)
         if scope.checks_pins:
@@ -113,17 +113,17 @@ def _plan_whole(tree: Tree, ledger: Ledger, report: Report) -> _Plan:
     )
 
 
-def _plan_since(tree: GitTree, base: GitTree, root: str, report: Report) -> _Plan:
-    if read_config(base)["root"] != root:
-        raise VerificationError(f"the base's root is not {root}", path=layout.CONFIG)
-    changed = [path for path in tree.changed(base) if layout.is_data(path)]
+def _plan_since(repository: Repository, tree: GitTree, base: GitTree, root: str, report: Report) -> _Plan:
     try:
         before: Ledger | None = read_ledger(base, root)
     except VerificationError:
         before = None  # a repair starts from a broken base, and is checked in full
     policy = read_policy(tree, root)
+    if before and policy.incidents and not policy.chain.holds(before.policy.head):
+        before = None  # the base's entries are replaced, which only an incident that names them allows
     if before:
         policy.chain.require(before.policy.head, "the base")
+    changed = _changed_data(tree, base, policy, repository)
     _check_survival(base, changed, policy.incidents, report)
     new_orders = {e.type for e in policy.chain.entries[before.policy.head.seq + 1 if before else 0 :]}
     if before is None or new_orders & {orders.ROOT_RECOVERED, orders.LOG_KEY_REPLACED, orders.INCIDENT}:
@@ -145,6 +145,18 @@ def _plan_since(tree: GitTree, base: GitTree, root: str, report: Report) -> _Pla
         elif tree.identity(path) and not _is_ledger_file(path, ledger):
             report.problems.append(layout.unexplained(path))
     return plan
+
+
+def _changed_data(tree: GitTree, base: GitTree, policy: orders.Policy, repository: Repository) -> list[str]:
+    try:
+        return [path for path in tree.changed(base) if layout.is_data(path)]
+    except VerificationError:
+        last = policy.chain.entries[-1]
+        if last.type != orders.INCIDENT or peek(base, policy.chain.path(last.seq)):
+            raise
+    # A repair takes away a name that makes the base's folder unreadable. What lay beside it is audited.
+    displaced = {d.path for d in displacements(repository, tree.commit, base.commit)}
+    return sorted(path for path in displaced if layout.is_data(path) and peek(base, path))
 
 
 def _is_ledger_file(path: str, ledger: Ledger) -> bool:

@@ -55,18 +55,19 @@ def environment_keys() -> list[HeldKey]:
 
 
 def known_supervisors() -> list[Supervisor]:
-    return list(filter(None, map(keyring.find_supervisor, sorted(keyring.own_identities()))))
+    found = filter(None, map(keyring.find_supervisor, sorted(keyring.own_identities())))
+    return list(map(keyring.newest_of, found))
 
 
 def secret_of(role: str, choice: str | None) -> str:
     """Return the text for a role's variable. `choice` is a DID or a label, if there are several keys."""
-    if role == "supervisor":
-        identity = next((s.identity for s in known_supervisors() if choice in s.keys), choice)
-        if supervisor := keyring.find_supervisor(identity):
-            return supervisor.reveal()
-        if choice is None:
-            return keyring.own_supervisor().reveal()
-    keys = [held for held in stored_keys() if held.role == role]
+    keys = []
+    if role != "supervisor":
+        keys = [held for held in stored_keys() if held.role == role]
+    elif choice is None:
+        return keyring.newest_of(keyring.own_supervisor()).reveal()
+    elif supervisor := next((s for s in known_supervisors() if choice in s.keys), None):
+        return supervisor.reveal()
     chosen = [held for held in keys if choice in (None, held.key.did, held.label)]
     if not chosen:
         raise InputError(

@@ -190,3 +190,11 @@ def own_supervisor() -> Supervisor:
 def own_identities() -> set[str]:
     given = from_environment("supervisor")
     return {*supervisor_records()["successions"], *([given.identity] if given else [])}
+
+
+def newest_of(supervisor: Supervisor) -> Supervisor:
+    """A secret in the environment can be older than a rotation that this machine has stored since."""
+    succession = tuple(supervisor_records()["successions"].get(supervisor.identity, ()))
+    if len(succession) > len(supervisor.succession) and (key := find_key(succession[-1]["successor"])):
+        return Supervisor(supervisor.identity, key, succession)
+    return supervisor

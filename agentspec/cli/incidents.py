@@ -1,0 +1,194 @@
+"""The `registry` commands for when something went wrong: revoke, reassign, deregister and repair."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from agentspec.cli.changes import report_change
+from agentspec.cli.options import command, reason_option, registry_option, trust_option
+from agentspec.cli.output import Output, Styled
+from agentspec.cli.ownership import target_options
+from agentspec.core.errors import InputError
+
+if TYPE_CHECKING:
+    from agentspec.feed.entry import Entry
+    from agentspec.registry.change import Change
+    from agentspec.registry.publishing import Target
+    from agentspec.registry.succeeding import Succession
+
+
+def _govern(target: "Target", build: Callable[["Change"], object]) -> "Change":
+    from agentspec.registry.governing import govern
+
+    return govern(
+        target.registry, target.trust, build, dry_run=target.dry_run, branch=target.branch, fork=target.fork
+    )
+
+
+def last_entry(text: str) -> int | None:
+    if text == "none":
+        return None
+    if not (text.isascii() and text.isdecimal() and len(text) < 16):
+        raise InputError(f"{text[:80]!r} is not an entry's number", "Give a number from 0, or `none`.")
+    return int(text)
+
+
+def report_void(
+    output: Output, void: Mapping[str, Sequence["Entry"]], names: dict[str, str] | None = None
+) -> list[dict[str, object]]:
+    """Print the entries that stop counting, and return them for `--json`."""
+    from agentspec.registry.describe import describe
+
+    rows = [
+        {"chain": chain, "seq": entry.seq, "type": entry.type, "what": describe(entry, names)}
+        for chain, entries in void.items()
+        for entry in entries
+    ]
+    if rows:
+        output.line(Styled("Void:", "warning"))
+        output.table(["in", "entry", "what"], [[row["chain"], row["seq"], row["what"]] for row in rows])
+    else:
+        output.line("Nothing becomes void. If a thief has published anything, run this again with --at REV.")
+    return rows
+
+
+@command(
+    'agentspec registry revoke alice --reason "Left the company"\n'
+    "agentspec registry revoke alice --at 1f0c2ab --keep reviewer=none --dry-run"
+)
+@click.argument("handle", metavar="HANDLE|KEY")
+@click.option("--at", metavar="REV", help="Keep only what this commit held. Default: all that counts now.")
+@click.option("--keep-nothing", is_flag=True, help="Void every entry, in place of --at.")
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="AGENT=N|none",
+    help="The last entry that counts in one history. May be repeated.",
+)
+@reason_option
+@target_options
+def revoke(
+    output: Output,
+    handle: str,
+    at: str | None,
+    keep_nothing: bool,
+    keep: tuple[str, ...],
+    reason: str,
+    target: "Target",
+) -> None:
+    """End a supervisor's say, and void what it signed past the cut-offs. Run it again to move them."""
+    from agentspec.registry.revoking import Revocation
+
+    if at is not None and keep_nothing:
+        raise InputError("give --at or --keep-nothing, not both")
+    if not all("=" in item for item in keep):
+        raise InputError("--keep takes AGENT=N or AGENT=none", "For example: --keep coder=4")
+    single = {item.partition("=")[0]: last_entry(item.partition("=")[2]) for item in keep}
+    revocation = Revocation(handle, reason, at, single, keep_nothing)
+    change = _govern(target, revocation.sign)
+    admission = revocation.admission
+    assert admission is not None and admission.cutoffs is not None
+    output.line(Styled(f"{admission.handle} ", "strong"), admission.supervisor)
+    details = {
+        "handle": admission.handle,
+        "supervisor": admission.supervisor,
+        "cutoffs": {did: position.to_dict() for did, position in admission.cutoffs.items()},
+        "void": report_void(output, revocation.void, change.ledger.policy.handles),
+    }
+    report_change(output, change, target.dry_run, {**details}, target.branch)
+    if change.subjects and not target.dry_run:
+        output.line("Give its agents new owners with `agentspec registry reassign NAME HANDLE`.")
+
+
+@command("agentspec registry reassign coder alice")
+@click.argument("name")
+@click.argument("to", metavar="HANDLE|KEY")
+@target_options
+def reassign(output: Output, name: str, to: str, target: "Target") -> None:
+    """Give an agent to an admitted supervisor, without its owner's consent. It needs the root key."""
+    from agentspec.registry import revoking
+
+    change = _govern(target, lambda change: revoking.reassign(change, name, to))
+    owner = revoking.find_admission(change.ledger.policy, to)
+    report_change(output, change, target.dry_run, {"name": name, "owner": owner.supervisor}, target.branch)
+    if change.subjects and not target.dry_run:
+        output.line(f"{owner.handle} takes it with `agentspec transfer accept {name}`.")
+
+
+@command('agentspec registry deregister coder --reason "Ships malware"')
+@click.argument("name")
+@reason_option
+@target_options
+def deregister(output: Output, name: str, reason: str, target: "Target") -> None:
+    """Take anyone's agent off the list, until it is reassigned. It needs the root key."""
+    from agentspec.registry.revoking import remove_agent
+
+    change = _govern(target, lambda change: remove_agent(change, name, reason))
+    report_change(output, change, target.dry_run, {"name": name}, target.branch)
+
+
+@command("agentspec registry supervisors")
+@registry_option()
+@trust_option
+def supervisors(output: Output, registry: str, trust: str | None) -> None:
+    """List who was admitted or revoked, and the registry's own keys."""
+    from agentspec.registry.view import open_registry
+
+    with open_registry(registry, trust) as view:
+        policy = view.ledger.policy
+    rows = [
+        {"handle": a.handle, "supervisor": a.supervisor, "revoked": a.is_revoked, "reason": a.reason}
+        for a in policy.supervisors.values()
+    ]
+    keys = {
+        "root": policy.root,
+        "root_key": policy.key,
+        "log_key": policy.log_key,
+        "recovery_key": policy.recovery_key,
+    }
+    output.data({"supervisors": rows, **keys})
+    output.table(
+        ["handle", "supervisor", "status", "reason"],
+        [
+            [r["handle"], r["supervisor"], "revoked" if r["revoked"] else "admitted", r["reason"]]
+            for r in rows
+        ],
+    )
+    output.line()
+    for name, did in keys.items():
+        output.line(f"{name.replace('_', ' '):13}", did or "none")
+
+
+def run_repair(output: Output, target: "Target", reason: str, succession: "Succession | None" = None) -> None:
+    from agentspec.registry.repairing import Order, repair_registry
+
+    order = Order(target.trust, reason, succession, target.branch, target.fork, target.dry_run)
+    done = repair_registry(target.registry, order)
+    details: dict[str, object] = {"restored": done.restored, "incident": done.recorded}
+    if succession is not None:
+        policy = done.ledger.policy
+        void = {"policy": succession.void_orders, "log": succession.void_log}
+        details["void"] = report_void(output, void, policy.handles | done.ledger.log.name_of)
+        details |= {"root_key": policy.key, "log_key": policy.log_key}
+    for area in done.restored:
+        output.line(Styled("  restore ", "good"), area)
+    for file in done.recorded:
+        output.line(Styled("  record  ", "warning"), f"{file['path']} {file['content_hash'] or '(deleted)'}")
+    report_change(output, done, target.dry_run, details, target.branch)
+    if succession is not None and not target.dry_run:
+        output.line(
+            "Back up your keys again. Whatever seals this registry needs the new secret: "
+            f"`agentspec key export --env log --key {succession.log_key.did}`."
+        )
+
+
+@command('agentspec registry repair --reason "Reverted a seal by mistake"')
+@reason_option
+@target_options
+def repair(output: Output, reason: str, target: "Target") -> None:
+    """Undo a bad commit on main with a new one, and record the incident. It needs the root key."""
+    run_repair(output, target, reason)
+
+
+COMMANDS = (supervisors, revoke, reassign, deregister, repair)

@@ -1,0 +1,125 @@
+"""Every version that some files have had in a registry's history, and the chains that they can form."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from agentspec.core.errors import VerificationError
+from agentspec.feed.entry import FEED_ENTRY, Entry, Position, check_entry
+from agentspec.store.chains import ENTRY_FILE, below, checked
+from agentspec.store.git_tree import GitTree
+from agentspec.store.repository import Repository
+from agentspec.trust.chain import Chain
+
+T = TypeVar("T")
+
+
+def versions(repository: Repository, tip: str, folder: str, *, with_merged: bool = False) -> list[str]:
+    """Return the commits that changed a folder, oldest first."""
+    walk = ("--full-history", "--topo-order") if with_merged else ("--first-parent",)
+    return repository.git("rev-list", "--reverse", *walk, tip, "--", folder).stdout.decode().split()
+
+
+class Past:
+    """Nothing here is trusted. With `relative`, paths start inside `folder`.
+
+    Versions come in the order in which main's first-parent line had them, then those of merged branches.
+    """
+
+    def __init__(self, repository: Repository, tip: str, folder: str, *, relative: bool = False) -> None:
+        self.contents: dict[str, list[bytes]] = {}
+        self._on_main: set[tuple[str, bytes]] = set()
+        self._prefix = f"{folder}/" if relative else ""
+        main = versions(repository, tip, folder)
+        merged = dict.fromkeys(versions(repository, tip, folder, with_merged=True))
+        for commit in main:
+            merged.pop(commit, None)
+        seen, previous = set[tuple[str, bytes]](), None
+        for commits, found in ((main, self._on_main), (list(merged), seen)):
+            for tree in map(repository.tree, commits):
+                with suppress(VerificationError):  # a folder with an unsafe name in it has nothing to give
+                    for path, data in _new_files(tree, previous, folder):
+                        item = (path.removeprefix(self._prefix), data)
+                        if item not in self._on_main and item not in seen:
+                            found.add(item)
+                            self.contents.setdefault(item[0], []).append(data)
+                    previous = tree
+
+    def valid(self, path: str, check: Callable[[Any], T]) -> Iterator[T]:
+        """Yield each version of a stored file that passes `check`."""
+        for data in self.contents.get(path, ()):
+            with suppress(VerificationError):
+                yield checked(path, data, check)
+
+    def chain_folders(self) -> list[str]:
+        return list(dict.fromkeys(m["folder"] for m in map(ENTRY_FILE.fullmatch, self.contents) if m))
+
+    def on_main(self, path: str) -> list[bytes]:
+        return [data for data in self.contents.get(path, ()) if (path, data) in self._on_main]
+
+
+def _new_files(tree: GitTree, previous: GitTree | None, folder: str) -> Iterator[tuple[str, bytes]]:
+    if previous is None:
+        yield from below(folder, tree.files(folder)).items()
+        return
+    for path in tree.changed(previous, folder):
+        with suppress(VerificationError):
+            if (data := tree.read(path)) is not None:
+                yield path, data
+
+
+class GrowingChain(Chain):
+    """A chain that is put together from a past. It only grows, so what was published first wins.
+
+    `accept` raises VerificationError to turn down the entries that are about to be added.
+    """
+
+    def __init__(
+        self,
+        past: Past,
+        folder: str,
+        version: str = FEED_ENTRY,
+        accept: Callable[[Sequence[Entry]], object] = lambda entries: None,
+    ) -> None:
+        super().__init__(folder, [])
+        self._past, self._version, self._accept = past, version, accept
+
+    def _check(self, document: Any) -> Entry:
+        return check_entry(document, self._version)
+
+    def reach(self, target: Position) -> bool:
+        """Grow up to an entry, if the past holds a way there. Returns whether the chain now has it."""
+        new, wanted = [], target
+        while wanted.seq >= len(self.entries):
+            candidates = self._past.valid(self.path(wanted.seq), self._check)
+            entry = next((entry for entry in candidates if entry.position == wanted), None)
+            if entry is None:
+                return False
+            new.append(entry)
+            wanted = Position(entry.seq - 1, entry.document["prev_hash"])
+        if not new:
+            return self.holds(target)
+        if wanted != (self.head or (-1, None)):
+            return False
+        try:
+            self._accept(new[::-1])
+        except VerificationError:
+            return False
+        self.entries += reversed(new)
+        return True
+
+    def follow_main(self, is_bad: Callable[[str, bytes], bool] = lambda path, data: False) -> None:
+        """Add whatever main has ever held after the present end."""
+
+        def adds(path: str, data: bytes) -> bool:
+            with suppress(VerificationError):
+                entry = checked(path, data, self._check)
+                return (
+                    entry.seq == len(self.entries) and not is_bad(path, data) and self.reach(entry.position)
+                )
+            return False
+
+        while True:
+            path = self.path(len(self.entries))
+            if not any(adds(path, data) for data in self._past.on_main(path)):
+                return

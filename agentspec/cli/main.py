@@ -106,6 +106,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # parsed JSON is many objects and has no cycles
     atexit.register(gc.freeze)  # collecting every module at exit only costs time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

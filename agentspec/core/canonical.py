@@ -6,6 +6,7 @@ output is used unless it shows any sign of the cases in which the two differ.
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -26,19 +27,18 @@ _COMPACT = (
 _INDENTED = _COMPACT | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
 _SMALL_BYTES = 32 * 1024
 _TOO_DEEP = b"\n" + b"  " * (limits.STORED_NESTING + 1)
-# What can end a number becomes ",", non-zero digits "1", an exponent's sign "-", and the lead byte of a
-# character outside the BMP 0xF0, so that a few substring searches find every doubtful case.
+# What can end a value becomes ",", non-zero digits "1", an exponent's sign "-", and the lead byte of a
+# character outside the BMP 0xF0, so that one search for commas finds every doubtful number.
 _SHAPE = bytes.maketrans(b"]}\n23456789+\xf1\xf2\xf3\xf4", b",,,11111111-\xf0\xf0\xf0\xf0")
-_UNSIGNED_DIGITS = bytes.maketrans(b"0", b"1")
+# A whole float, NaN (written as null), or an exponent of one to three digits.
+_DOUBTFUL_ENDS = (rb"\.0", b"null", rb"e[01]", rb"e[-01][01]", rb"e[-01][01]{2}", rb"e-[01]{3}")
+_DOUBTFUL = re.compile(rb",(?<=[01l],)(?:%b)" % b"|".join(b"(?<=%b,)" % end for end in _DOUBTFUL_ENDS))
 
 
 def _agrees_with_rfc8785(fast: bytes) -> bool:
     shape = fast.translate(_SHAPE) + b","
-    # A whole float, NaN (written as null), or keys that UTF-16 might order differently.
-    if b".0," in shape or b"null," in shape or b"\xf0" in shape:
-        return False
-    exponents = shape.translate(_UNSIGNED_DIGITS, b"-")
-    return not (b"e1," in exponents or b"e11," in exponents or b"e111," in exponents)
+    # UTF-16 might order keys differently if they leave the BMP.
+    return b"\xf0" not in shape and not _DOUBTFUL.search(shape)
 
 
 def _fast(value: Any, options: int) -> bytes | None:

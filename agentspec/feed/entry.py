@@ -6,6 +6,7 @@ form `<signing key>/<agent>`.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agentspec.core.canonical import Json, canonical, digest, sha256
@@ -71,6 +72,7 @@ def signer_of(document: Json) -> str:
     return str(document["feed_id"].partition("/")[0])
 
 
+@lru_cache(maxsize=256)
 def payload_schema(payload_type: str) -> str | None:
     """Return the schema of a payload type, or None for a type that this release does not know."""
     name = "payload." + payload_type.replace("/", ".")

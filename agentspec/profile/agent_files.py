@@ -5,6 +5,7 @@ from typing import Any
 from agentspec.core.canonical import Json, digest, stored
 from agentspec.core.errors import VerificationError
 from agentspec.core.keys import is_hmac
+from agentspec.core.once import once
 from agentspec.feed.entry import (
     FEED_HEAD,
     HISTORY_ENTRY,
@@ -112,7 +113,8 @@ def _check_records(agent: Agent) -> int:
     for supervisor, entries in agent.counted.items():
         for entry in entries:
             try:
-                signatures += check_records(entry, agent.did, agent.name)
+                key = (entry.entry_hash, agent.did, agent.name)  # the hash covers the payload and its signer
+                signatures += once(key, check_records, entry, agent.did, agent.name)
             except VerificationError as error:
                 raise error.at(agent.histories[supervisor].path(entry.seq)) from None
     return signatures

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentspec.core.errors import InputError, VerificationError
 from agentspec.core.names import check_name, is_name
+from agentspec.core.once import remembering_checks
 from agentspec.feed.entry import Position
 from agentspec.profile.agent import Agent
 from agentspec.profile.agent_files import agent_files, check_seal, local_head_files, read_agent
@@ -203,7 +204,7 @@ class Workspace:
     def edit(self, name: str, *, create: bool = False) -> Iterator[Editor]:
         """Yield an editor, and store what it signed, all or nothing. Afterwards `latest` gives the result."""
         check_name(name)
-        with self.held(create=create):
+        with self.held(create=create), remembering_checks():
             local = self.current(name)
             if local is None and create:
                 editor = Editor.found(name, self.signer)

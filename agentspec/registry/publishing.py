@@ -7,6 +7,7 @@ from agentspec.core.canonical import stored
 from agentspec.core.clock import now
 from agentspec.core.errors import ForkError, RefusedError, notify
 from agentspec.core.keys import is_hmac
+from agentspec.core.once import remembering_checks
 from agentspec.feed.entry import Entry, Position, sign_head
 from agentspec.manifest.rendering import render_manifest
 from agentspec.profile.agent import Agent
@@ -46,6 +47,7 @@ class Publication:
     change: Change
 
 
+@remembering_checks()
 def publish_agent(
     name: str,
     workspace: Workspace,

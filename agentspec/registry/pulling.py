@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from agentspec.core.errors import InputError, RefusedError, VerificationError, notify
+from agentspec.core.once import remembering_checks
 from agentspec.manifest import Manifest, load_agent
 from agentspec.manifest.rendering import render_manifest
 from agentspec.profile.agent import Agent, require_owner
@@ -34,6 +35,7 @@ class Pulled:
     unsealed_entries: int
 
 
+@remembering_checks()
 def pull(
     reference: str,
     registry: str | Path,

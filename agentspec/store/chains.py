@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from agentspec.core.canonical import Json, parse_stored, stored
 from agentspec.core.errors import VerificationError
+from agentspec.core.once import once
 from agentspec.core.schemas import require_valid
 from agentspec.feed.entry import FEED_ENTRY, Entry, Position, check_entry, check_link
 from agentspec.store.layout import unexplained
@@ -36,6 +37,15 @@ def valid(*schemas: str) -> Callable[[Any], Json]:
     return check
 
 
+def _parse_entry(data: bytes, version: str) -> Entry:
+    return check_entry(parse_stored(data), version)
+
+
+def read_entry(data: bytes, version: str = FEED_ENTRY) -> Entry:
+    """Check one stored entry by itself."""
+    return once((data, version), _parse_entry, data, version)
+
+
 def take_entries(
     files: Files, folder: str, version: str = FEED_ENTRY, previous: Position | None = None
 ) -> Iterator[Entry]:
@@ -43,7 +53,7 @@ def take_entries(
     seq = previous.seq + 1 if previous else 0
     while (data := files.pop(path := entry_path(folder, seq), None)) is not None:
         try:
-            entry = check_entry(parse_stored(data), version)
+            entry = read_entry(data, version)
             check_link(previous, entry)
         except VerificationError as error:
             raise error.at(path) from error.__cause__

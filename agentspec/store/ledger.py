@@ -9,7 +9,7 @@ from agentspec.core.canonical import Json, digest, parse_stored, stored
 from agentspec.core.errors import InputError, VerificationError
 from agentspec.core.schemas import require_valid
 from agentspec.feed.authority import Authority
-from agentspec.feed.entry import CHECKPOINT, Entry, Position, check_entry, check_head, check_link, signer_of
+from agentspec.feed.entry import CHECKPOINT, Entry, Position, check_head, check_link, signer_of
 from agentspec.store import layout
 from agentspec.store.chains import (
     Files,
@@ -17,6 +17,7 @@ from agentspec.store.chains import (
     checked,
     entry_files,
     missing_entry,
+    read_entry,
     require_none_left,
     take_chain,
 )
@@ -107,7 +108,7 @@ def log_entries(tree: Tree, first: int, last: int) -> Iterator[Entry]:
         if (data := tree.read(path)) is None:
             raise missing_entry(layout.LOG, seq)
         try:
-            entry = check_entry(parse_stored(data))
+            entry = read_entry(data)
             if previous or seq == 0 or entry.seq != seq:
                 check_link(previous or (Position(seq - 1, "") if seq else None), entry)
         except VerificationError as error:

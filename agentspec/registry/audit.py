@@ -7,6 +7,8 @@ changed or deleted are left: their signatures must have been good, and they must
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -20,7 +22,7 @@ from agentspec.profile.records import check_records
 from agentspec.registry.folders import peek
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
-from agentspec.store.commits import Displacement, displacements
+from agentspec.store.commits import Displacement, commit_runs, displacements_in
 from agentspec.store.folder import MemoryTree
 from agentspec.store.ledger import read_config
 from agentspec.store.repository import Repository
@@ -36,6 +38,7 @@ _SEAL = re.compile(rf"({_AGENT}|{_SOURCE})/facts\.json")
 _HEAD = re.compile(rf"(log|{_FEED})/head\.json|{_FEED}/heads/[0-9]+\.json")
 _FACTS = re.compile(rf"({_AGENT}/capabilities|{_SOURCE})/facts/[0-9a-f]{{64}}\.json")
 _CHAIN = re.compile(rf"policy|log|{_FEED}|{_SOURCE}/policy|{_AGENT}/history/[0-9a-f]{{32}}")
+_DISPLACEMENTS_AT_ONCE = 50_000
 _REMEDY = (
     "In a pull request, rebuild the branch without that commit. On main, run `agentspec registry repair`."
 )
@@ -61,10 +64,15 @@ class Audit:
         self._sealed_heads = lru_cache(maxsize=4096)(self._read_sealed_heads)
         self.signatures = 0
 
-    def faults(self, tip: str, base: str | None, part: tuple[int, int] = (0, 1)) -> Iterator[CommitFault]:
-        for displaced in displacements(self._repository, tip, base, part):
-            if layout.is_data(displaced.path) and (fault := self._judge(displaced)):
-                yield fault
+    def faults(self, tip: str, base: str | None) -> Iterator[CommitFault]:
+        for run in commit_runs(self._repository, tip, base):
+            yield from self.faults_in(run)
+
+    def faults_in(self, run: bytes) -> Iterator[CommitFault]:
+        found = (d for d in displacements_in(self._repository, run) if layout.is_data(d.path))
+        while batch := list(islice(found, _DISPLACEMENTS_AT_ONCE)):
+            # git packs the versions of a file as deltas of each other, so they are cheaper read together.
+            yield from filter(None, map(self._judge, sorted(batch, key=attrgetter("path"))))
 
     def content_hash(self, oid: str | None) -> str | None:
         """Hash a file. A submodule or a file past every limit is known by its git id."""

@@ -29,7 +29,6 @@ class Checks:
 
     source: Repository | Path
     tip: str
-    base: str | None
     ledger: Ledger
     supervisor: str | None = None
     pinned: dict[str, dict[str, Position]] = field(default_factory=dict)
@@ -52,10 +51,10 @@ class Checks:
         check_log_files(self.tree, 0, self.ledger.log.head.seq)
         report.signatures += self.ledger.log.recent[0].seq
 
-    def commits(self, report: Report, part: tuple[int, int]) -> None:
+    def commits(self, report: Report, run: bytes) -> None:
         assert isinstance(self.source, Repository)
         audit = Audit(self.source, self.ledger.policy)
-        report.problems += audit.faults(self.tip, self.base, part)
+        report.problems += audit.faults_in(run)
         report.signatures += audit.signatures
 
     def mirror(self, report: Report, did: str) -> None:

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from agentspec.core import limits
@@ -18,7 +19,7 @@ from agentspec.registry.report import Report
 from agentspec.registry.sources import source_folder, sources_in
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
-from agentspec.store.commits import count_commits, displacements
+from agentspec.store.commits import commit_runs, displacements
 from agentspec.store.folder import FolderTree
 from agentspec.store.git_tree import GitTree
 from agentspec.store.ledger import Ledger, log_entries, read_ledger, read_policy
@@ -28,7 +29,6 @@ from agentspec.trust import policy as orders
 from agentspec.trust.chain import entry_path
 
 _AGENTS_PER_TASK = 4
-_COMMITS_PER_TASK = 25_000
 _WORTH_PROCESSES = 500  # commits, or ten for each agent
 
 
@@ -71,23 +71,23 @@ def verify_tip(
         report.problems.append(error)
         return report, None
     ledger, (index, shards) = plan.ledger, scope.shard
-    report.signatures += len(ledger.policy.chain.entries) + len(ledger.log.recent) + 1
+    if index == 0:  # every shard checks these, and one counts them
+        report.signatures += len(ledger.policy.chain.entries) + len(ledger.log.recent) + 1
     _check_listing(tree, plan, report)
 
     names = sorted(name for name in plan.names if zlib.crc32(name.encode()) % shards == index)
     tasks: list[Task] = [("whole_log",)] if plan.reads_whole_log and index == 0 else []
     if isinstance(source, Repository):
-        total = 0 if tip == base else count_commits(source, tip, base)
-        report.commits = total * (index + 1) // shards - total * index // shards
+        runs = list(islice(commit_runs(source, tip, base), index, None, shards))
+        report.commits = sum(run.count(b"\n") for run in runs)
         report.history_audited = not source.is_shallow
-        parts = -(-report.commits // _COMMITS_PER_TASK)
-        tasks += [("commits", (index * parts + part, shards * parts)) for part in range(parts)]
+        tasks += [("commits", run) for run in runs]
     tasks += [("agents", names[at : at + _AGENTS_PER_TASK]) for at in range(0, len(names), _AGENTS_PER_TASK)]
     tasks += [("mirror", did) for did in sorted(plan.sources) if zlib.crc32(did.encode()) % shards == index]
     pinned = {}
     if scope.checks_pins and names:
         pinned = pinning.read_agent_pins(ledger, *(names if len(names) < 100 else ()))
-    checks = Checks(source, tip, base, ledger, scope.supervisor, pinned, plan.new_paths)
+    checks = Checks(source, tip, ledger, scope.supervisor, pinned, plan.new_paths)
     is_large = max(report.commits, 10 * len(names)) >= _WORTH_PROCESSES
     run_tasks(checks, tasks, scope.jobs or (_processors() if is_large else 1), report, scope.progress)
     report.problems = list({(p.path, p.message): p for p in report.problems}.values())

@@ -10,11 +10,12 @@ from subprocess import DEVNULL
 from typing import IO, NamedTuple
 
 from agentspec.core import limits
-from agentspec.core.errors import InputError, UnavailableError, VerificationError
+from agentspec.core.errors import UnavailableError, VerificationError
 from agentspec.store.files import disk_errors
 from agentspec.store.git import Done, reason, start_git
 from agentspec.store.repository import Repository, check_id
 
+_COMMITS_PER_RUN = 20_000
 _SETTINGS = ("core.packedGitLimit=96m", "core.packedGitWindowSize=16m", "core.deltaBaseCacheLimit=48m")
 _DIFF = (
     *("diff-tree", "--stdin", "-r", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=a"),
@@ -48,18 +49,23 @@ def first_parents(repo: Repository, tip: str) -> Iterator[str]:
             yield line.decode().strip()
 
 
-def displacements(
-    repo: Repository, tip: str, base: str | None = None, part: tuple[int, int] = (0, 1)
-) -> Iterator[Displacement]:
-    """Compare each commit of base..tip with each of its parents, newest first, leaving out additions.
+def commit_runs(repo: Repository, tip: str, base: str | None = None) -> Iterator[bytes]:
+    """Cut base..tip into runs, newest first. A run has a line for each commit: its id and its parents'."""
+    if tip != base:
+        with _streamed(repo, ["rev-list", "--parents", *_span(tip, base)]) as lines:
+            while run := b"".join(islice(lines, _COMMITS_PER_RUN)):
+                yield run
 
-    `part=(i, n)`, with i from 0 to n - 1, covers the i-th of n disjoint runs of those commits.
-    """
-    index, parts = part or (0, 1)
-    if not 0 <= index < parts:
-        raise InputError(f"there is no part {index} among {parts} parts counted from 0")
+
+def displacements(repo: Repository, tip: str, base: str | None = None) -> Iterator[Displacement]:
+    """Compare each commit of base..tip with each of its parents, newest first, leaving out additions."""
+    for run in commit_runs(repo, tip, base):
+        yield from displacements_in(repo, run)
+
+
+def displacements_in(repo: Repository, run: bytes) -> Iterator[Displacement]:
     with disk_errors(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as pairs:
-        count = _write_pairs(repo, _span(tip, base), index, parts, pairs)
+        count = _write_pairs(run, pairs)
         if count == 0:
             return
         pairs.seek(0)
@@ -76,18 +82,13 @@ def displacements(
                 yield Displacement(commit, parent, path, old, None if status == "D" else new, regular)
 
 
-def _write_pairs(repo: Repository, span: list[str], index: int, parts: int, pairs: IO[bytes]) -> int:
+def _write_pairs(run: bytes, pairs: IO[bytes]) -> int:
     """Write a line for each commit and parent, since `diff-tree -m` does not say which parent it means."""
-    with tempfile.TemporaryFile() as commits:
-        with _streamed(repo, ["rev-list", "--parents", *span]) as lines:
-            total = sum(1 for line in lines if commits.write(line))
-        commits.seek(0)
-        count = 0
-        for line in islice(commits, total * index // parts, total * (index + 1) // parts):
-            commit, *parents = line.split()
-            pairs.writelines(b"%s %s\n" % (commit, parent) for parent in parents)
-            count += len(parents)
-    return count
+    lines = [
+        b"%s %s\n" % (ids[0], parent) for ids in map(bytes.split, run.splitlines()) for parent in ids[1:]
+    ]
+    pairs.writelines(lines)
+    return len(lines)
 
 
 def _fields(stream: IO[bytes]) -> Iterator[bytes]:

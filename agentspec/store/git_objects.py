@@ -10,6 +10,7 @@ from typing import Protocol
 import pygit2
 from pygit2.enums import ObjectType, Option, RepositoryOpenFlag
 
+from agentspec.core import limits
 from agentspec.core.errors import InputError, UnavailableError, VerificationError
 from agentspec.core.text import printable
 from agentspec.store.git import Done, failure, run_git
@@ -23,6 +24,9 @@ SHA256_REMEDY = (
 )
 
 pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
+# Mapped packs count as a process's memory, and libgit2 would map gigabytes.
+pygit2.option(Option.SET_MWINDOW_SIZE, 4 * limits.MIB)
+pygit2.option(Option.SET_MWINDOW_MAPPED_LIMIT, 128 * limits.MIB)
 _owner_check = threading.Lock()
 
 

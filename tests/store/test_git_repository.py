@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import zlib
+from unittest import mock
 
 import pytest
 
@@ -248,7 +249,8 @@ def test_history_shows_every_displacement_whatever_git_is_told(repo):
         ]
     )
     assert all(d.old_is_regular and repo.blob(d.old, 9) == b"1" for d in found)
-    assert [d for i in range(3) for d in displacements(repo, merge, part=(i, 3))] == found
+    with mock.patch("agentspec.store.commits._COMMITS_PER_RUN", 1):
+        assert list(displacements(repo, merge)) == found
     assert {d.commit for d in displacements(repo, merge, left)} == {merge}
     assert (count_commits(repo, merge), count_commits(repo, merge, left)) == (4, 2)
     assert list(first_parents(repo, merge)) == [merge, left, root]

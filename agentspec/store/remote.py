@@ -219,7 +219,10 @@ class _CloneConnection(Connection):
         )
 
     def _publish(self, new: str, expected: str | None) -> bool:
-        return self._checkout.advance(new, expected)
+        has_moved = self._checkout.advance(new, expected)
+        if has_moved:  # as `git commit` does; a bare repository's `receive-pack` does it by itself
+            run_git(self.repository.path, "--git-dir=.", "gc", "--auto", "--quiet", check=False)
+        return has_moved
 
     def publish_branch(self, new: str, branch: str, to: str | None = None) -> None:
         ref = check_branch(branch)

@@ -99,7 +99,7 @@ class _Community:
         writer = LogWriter(rules, Log(), self.log_key)
         writer.commit_to_policy()
         self.ledger, _ = writer.finish()
-        self.stream.commit("Create the registry", template_files() | self.ledger.files())
+        self.stream.commit("Create the registry", template_files("benchmark", root.did) | self.ledger.files())
 
     def live(self):
         size, random = self.size, self.random

@@ -87,19 +87,14 @@ def _seal_source(writer: LogWriter, copy: SourceCopy) -> Files:
     return {} if facts == copy.listing else {path: data}
 
 
-def seal_sources(
-    writer: LogWriter, tree: Tree, ledger: Ledger, skipped: list[VerificationError], *, afresh: bool = False
-) -> Files:
-    """Log what has changed about each outside agent, and return the changed files. Local agents win.
-
-    `afresh` is for a new log key, whose log may no longer hold the entries that sealed the mirrors.
-    """
+def seal_sources(writer: LogWriter, tree: Tree, ledger: Ledger, skipped: list[VerificationError]) -> Files:
+    """Log what has changed about each outside agent, and return the changed files. Local agents win."""
     files: Files = {}
     for did, source in sorted(writer.policy.sources.items()):
         if source.kind != AGENT or did in writer.log.name_of:
             continue
         try:
-            files |= _seal_source(writer, load_source(tree, ledger, did, checks_seal=not afresh))
+            files |= _seal_source(writer, load_source(tree, ledger, did))
         except VerificationError as error:
             skipped.append(error)
             # A faulty mirror must not keep an agent listed against the root's order.

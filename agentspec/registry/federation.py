@@ -103,8 +103,11 @@ def _identify_peer(location: str, issuer: str | None, kind: str | None) -> tuple
 
 def _identify_feed(location: str, issuer: str | None, kind: str | None) -> tuple[str, Source]:
     web = WebFeed(location)
-    cursor = Cursor(issuer or web.page(0)["feed_id"], kind)
-    web.drain(cursor)
+    first = web.page(0)
+    cursor = Cursor(issuer or first["feed_id"], kind)
+    cursor.accept(first)
+    if cursor.kind is None:
+        web.drain(cursor)
     if cursor.kind is None:
         raise InputError("the feed's entries do not yet show what it is", "Say so with --kind.")
     return cursor.issuer, Source(cursor.kind, web.url, True, HTTP)

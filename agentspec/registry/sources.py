@@ -146,13 +146,12 @@ def source_files(tree: Tree, did: str) -> Files:
     return tree.files(source_folder(did))
 
 
-def load_source(tree: Tree, ledger: Ledger, did: str, *, checks_seal: bool = True) -> SourceCopy:
+def load_source(tree: Tree, ledger: Ledger, did: str) -> SourceCopy:
     """Verify the mirror of a source that the policy names. One never synced is an empty feed."""
     files = source_files(tree, did)
     with layout.inside(source_folder(did)):
         copy = verify_copy(files, did, ledger.policy.sources[did])
-        if checks_seal:
-            _check_seal(copy, ledger)
+        _check_seal(copy, ledger)
     return copy
 
 

@@ -322,3 +322,30 @@ def test_a_mirror_cannot_grow_past_its_limit(hub, server, monkeypatch):
     monkeypatch.setattr(limits, "SOURCE_BYTES", 1000)
     server.serve_pages(Issuer().announce("plan", "review"))
     assert "limit of 1000 bytes" in hub("a").run("registry", "subscribe", server.url, status=1).stderr
+
+
+def test_a_replaced_log_key_is_followed_over_git_and_refused_over_http(hub, machine, new_server):
+    a, b, c, reader = hub("a"), hub("b"), hub("c"), machine("reader")
+    issuer, agent_server, a_server = Issuer().announce("plan"), new_server(), new_server()
+    last_good = a.json("state")["seq"]
+    agent_server.serve_pages(issuer)
+    a.run("registry", "subscribe", agent_server.url)
+    publish_log(a, a_server)
+    b.run("registry", "subscribe", a.registry)
+    c.run("registry", "subscribe", a_server.url)
+    direct = ("feed", "follow", "--registry", a.registry, "--cursor", "direct.json")
+    relayed = ("feed", "follow", "--registry", b.registry, "--source", a.keys["root"])
+    assert list(reader.json(*direct)["state"]) == list(reader.json(*relayed)["state"]) == [issuer.did]
+
+    a.run("key", "replace-log", "--last-good", last_good)
+    assert (list(listed(a)), a.json("verify", a.registry)["ok"]) == ([issuer.did], True)
+    issuer.withdraw("plan")
+    a.run("registry", "sync")
+    b.run("registry", "sync")
+    for follow in (direct, relayed):
+        update = reader.json(*follow)
+        assert (update["state"], update["changes"][-1]["action"]) == ({}, "removed")
+        assert reader.json(*follow)["changes"] == []
+    assert reader.json("verify", b.registry)["ok"]
+    publish_log(a, a_server)
+    assert "by its git URL" in c.run("registry", "sync", status=1).stderr

@@ -50,6 +50,8 @@ class Redaction:
         self._renamed: dict[str, str] = {}
 
     def __call__(self, document: Json) -> Json:
+        if document.get("type") == history.OPENED:
+            return document  # it holds only keys and the agent's name
         secret_places = {finding.location for finding in find_secrets(document)}
         clean: Json = self._clean(document, (), secret_places)
         if clean.get("type") == history.RELEASED and clean["agent_hash"] != document["agent_hash"]:

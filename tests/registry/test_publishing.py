@@ -250,6 +250,12 @@ def test_a_secret_is_refused_without_being_shown_and_can_be_taken_out(me, regist
     assert me.sprints() == ["s1", "s2"]
 
 
+def test_redacting_the_agents_own_name_is_an_error_that_changes_nothing(me):
+    me.retro(me.manifest())
+    assert "manifest.name" in me.run("redact", "coder", "--text", "coder", status=2).stderr
+    assert me.sprints() == ["s1"]
+
+
 def test_the_override_publishes_and_then_redacting_says_that_it_is_too_late(me, registry):
     me.retro(me.manifest(), notes=f"an example: {TOKEN}")
     me.run("push", "coder.agent", "--allow-secrets")

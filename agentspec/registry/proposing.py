@@ -17,6 +17,7 @@ from agentspec.feed.entry import CHECKPOINT
 from agentspec.registry.folders import peek
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
+from agentspec.store.commits import count_commits
 from agentspec.store.git import without_password
 from agentspec.store.git_tree import GitTree
 from agentspec.store.merging import fork_point
@@ -36,7 +37,7 @@ _GITHUB = re.compile(
 
 @dataclass(frozen=True)
 class Proposal:
-    """`commands` are what is left to run: by the author with `url`, and without it by a maintainer too."""
+    """A branch that is ready. `url` opens its pull request; without one there are `merge_commands`."""
 
     branch: str
     commit: str
@@ -100,7 +101,9 @@ class _Work:
             else:
                 self.kept += differing
         self._is_current = start == main and not self._is_moved
-        self.only_grows = self._is_current and old != main
+        # More commits than entries means that some were made by hand, and may be why the check fails.
+        entries = sum(bool(ENTRY_FILE.fullmatch(path)) for paths in groups.values() for path in paths)
+        self.only_grows = self._is_current and 0 < count_commits(repository, old, main) <= entries
 
     def _refusal(self, what: str) -> RefusedError:
         return RefusedError(

@@ -94,7 +94,7 @@ class _Reader:
 
     def _handle(self, supervisor: str) -> str:
         known = supervisor in self._policy.supervisors
-        return self._policy.handle_of(supervisor) if known else f"{supervisor} (not admitted)"
+        return self._policy.handle_of(supervisor) if known else f"not admitted: ...{supervisor[-8:]}"
 
     def _read(self, chain: Chain, entry: Entry, by: str, counts: bool) -> None:
         payload, path, change = entry.payload, self._path(chain, entry), self.change

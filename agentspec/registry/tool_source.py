@@ -54,6 +54,7 @@ def _public_url(given: str) -> str | None:
             url = Path(url).resolve().as_uri()
     url = re.sub(r"[?#].*", "", without_password(url)).rstrip("/")
     url = re.sub(r"^ssh://(git@)?github\.com/", "https://github.com/", url)  # runners have no SSH key
+    url = url.replace("file:///", "file://localhost/")  # older pips refuse a URL without a host
     is_plain = _URL.fullmatch(url) and "@" not in url.partition("://")[2].partition("/")[2]
     return url if is_plain else None
 

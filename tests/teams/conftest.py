@@ -1,0 +1,9 @@
+import pytest
+
+from tests.teams.helpers import clone
+
+
+@pytest.fixture
+def desk(registry, tmp_path):
+    """A maintainer's working clone."""
+    return clone(registry, tmp_path / "desk")

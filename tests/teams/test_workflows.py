@@ -1,0 +1,189 @@
+"""The template's workflows, run step by step against real clones."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support import git, program
+from tests.teams.helpers import clone, commit, embellish, land, publish
+from tests.teams.runner import GITHUB, ZEROS, load, run_job
+
+MAIN = "refs/heads/main"
+
+
+@pytest.fixture
+def settings(me, registry):
+    config = git(registry, "show", "main:registry.yaml")
+    secret = me.run("key", "export", "--env", "log", "--key", "registry").stdout.strip()
+    return {"vars": {"AGENTSPEC_ROOT": config.split()[-1]}, "secrets": {"AGENTSPEC_LOG_KEY": secret}}
+
+
+def pushed(workflow, registry, before, ref=MAIN, forced=False, **settings):
+    event = {"before": before, "after": git(registry, "rev-parse", ref), "ref": ref, "forced": forced}
+    return run_job(f"{workflow}.yml", workflow, registry, "push", ref, event, **settings)
+
+
+def open_pull_request(desk, source, branch, ref="refs/pull/1/merge"):
+    """Make the trial merge that GitHub keeps, and return the event."""
+    git(desk, "fetch", "-q", "origin")
+    git(desk, "switch", "-q", "--detach", "origin/main")
+    git(desk, "fetch", "-q", source, branch)
+    base, head = git(desk, "rev-parse", "HEAD", "FETCH_HEAD").split()
+    git(desk, "merge", "-q", "--no-ff", "--no-edit", head)
+    git(desk, "push", "-qf", "origin", f"HEAD:{ref}")
+    return {"pull_request": {"base": {"ref": "main", "sha": base}, "head": {"ref": branch, "sha": head}}}
+
+
+def check(registry, event):
+    return run_job("verify.yml", "verify", registry, "pull_request", "refs/pull/1/merge", event)
+
+
+def test_the_first_push_is_verified_whole_under_the_named_root(me, registry, settings):
+    publish(me)
+    run = pushed("verify", registry, ZEROS, vars=settings["vars"])
+    assert run.ok and "Verified: " in run.log and "1 agent" in run.log and not run.commands
+    run = pushed("verify", registry, ZEROS, vars={"AGENTSPEC_ROOT": me.supervisor})
+    assert not run.ok and run.commands[0].startswith("::error file=registry.yaml,")
+
+
+def test_a_forced_push_to_main_fails_and_is_not_sealed(me, registry, settings):
+    first = git(registry, "rev-parse", "main")
+    publish(me)
+    dropped = git(registry, "rev-parse", "main")
+    git(registry, "update-ref", MAIN, first)
+    for workflow in ("verify", "seal"):
+        run = pushed(workflow, registry, dropped, forced=True, **settings)
+        assert not run.ok and "main was rewritten" in run.commands[0]
+    assert git(registry, "rev-parse", "main") == first
+
+
+def test_a_newcomers_fork_fails_until_admitted_and_then_passes_unchanged(me, machine, registry, desk):
+    fork = clone(registry, registry.with_name("fork.git"), "--bare")
+    newcomer = machine("newcomer").use(registry)
+    hostile = "fine\n::error::forged\n##[error]forged"
+    publish(newcomer, "coder", "--branch", "mine", "--fork", fork, sprint="s1", blockers=[hostile])
+    event = open_pull_request(desk, fork, "mine")
+    run = check(registry, event)
+    (error,) = run.commands
+    assert not run.ok and error.startswith("::error file=agents/") and "/0000/000000.json,title=" in error
+    assert f"agentspec registry admit HANDLE {newcomer.supervisor}" in error
+    assert "NOT VERIFIED" in run.summary and "forged" in run.summary
+
+    me.run("registry", "admit", "newcomer", newcomer.supervisor)
+    run = check(registry, event)  # "Re-run jobs" keeps the old trial merge
+    assert run.ok and not run.commands and "## Verified" in run.summary and "`s1` of `Demo`" in run.summary
+
+
+def test_a_pull_request_is_judged_by_the_bases_tool_and_root(machine, registry, desk, tmp_path):
+    other = tmp_path / "copy"
+    machine("other").run("registry", "init", other, "--name", "registry")
+    git(desk, "switch", "-qc", "swap")
+    git(desk, "fetch", "-q", other, "main")
+    git(desk, "read-tree", "-u", "--reset", "FETCH_HEAD")
+    (desk / ".github/agentspec-requirements.txt").write_text("another-tool\n")
+    commit(desk)
+    run = check(registry, open_pull_request(desk, ".", "swap"))
+    assert not run.ok and "the trusted root is" in run.commands[0]
+    assert any(c.startswith("::warning file=.github/agentspec-requirements.txt,") for c in run.commands)
+    assert "another-tool" not in (run.folder / "workspace/.github/agentspec-requirements.txt").read_text()
+
+
+def test_the_merge_queue_and_a_rebuilt_branch_are_checked(team, registry, desk):
+    one, two = team("one"), team("two")
+    publish(one, "coder", "--branch", "one")
+    publish(two, "tester", "--branch", "two")
+    assert pushed("verify", registry, "1" * 40, "refs/heads/two", forced=True).ok
+
+    git(desk, "pull", "-q")
+    git(desk, "merge", "-q", "--no-ff", "--no-edit", "origin/one")
+    ahead = git(desk, "rev-parse", "HEAD")
+    git(desk, "merge", "-q", "--no-ff", "--no-edit", "origin/two")
+    ref = "refs/heads/gh-readonly-queue/main/pr-2"
+    git(desk, "push", "-q", "origin", f"HEAD:{ref}")
+    group = {"base_sha": ahead, "base_ref": MAIN, "head_sha": git(desk, "rev-parse", "HEAD"), "head_ref": ref}
+    run = run_job("verify.yml", "verify", registry, "merge_group", ref, {"merge_group": group})
+    assert run.ok and "`tester`" in run.summary and "`coder`" not in run.summary
+
+
+def test_sealing_skips_a_faulty_agent_and_is_safe_to_repeat(me, team, registry, desk, settings):
+    member = team("member")
+    publish(member, "coder", sprint="s1", assessment="failed")
+    git(desk, "pull", "-q")
+    spoilt = embellish(desk)
+    before = commit(desk)
+    git(desk, "push", "-q")
+    publish(member, "tester", "--branch", "tester")
+    land(desk, "tester", "squash")
+    run = pushed("verify", registry, before, vars=settings["vars"])
+    assert not run.ok and run.commands[0].startswith(f"::error file={spoilt},")
+
+    run = pushed("seal", registry, before, **settings)
+    assert run.ok and "Not sealed: " in run.log and run.outputs == {"deploy": "true"}
+    assert settings["secrets"]["AGENTSPEC_LOG_KEY"] not in run.log
+    assert git(registry, "log", "-1", "--format=%s, by %an") == "Seal tester, by agentspec seal"
+    assert len(me.json("state")["agents"]) == 1
+    sealed = git(registry, "rev-parse", "main")
+    run = pushed("seal", registry, before, **settings)
+    assert run.ok and not run.outputs and git(registry, "rev-parse", "main") == sealed
+
+
+def test_a_seal_that_loses_a_race_is_computed_again(me, team, registry, settings):
+    member = team("member")
+    publish(member, "coder")
+    publish(member, "tester", "--branch", "late")
+    hook = registry / "hooks/pre-receive"
+    hook.write_text('#!/bin/sh\nrm "$0"\nenv -u GIT_QUARANTINE_PATH git update-ref refs/heads/main late\n')
+    hook.chmod(0o755)
+    run = pushed("seal", registry, ZEROS, **settings)
+    assert run.ok and "Push 1 failed" in run.log
+    assert git(registry, "log", "-1", "--format=%s") == "Seal coder, tester"
+    assert me.json("verify")["unsealed_entries"] == 0
+
+
+def test_sealing_says_which_setting_is_missing(team, registry, settings):
+    publish(team("member"))
+    hook = registry / "hooks/pre-receive"
+    hook.write_text("#!/bin/sh\necho protected\nexit 1\n")
+    hook.chmod(0o755)
+    for given, missing in (
+        ({"secrets": settings["secrets"]}, "AGENTSPEC_ROOT"),
+        ({"vars": settings["vars"]}, "AGENTSPEC_LOG_KEY"),
+        (settings, "SEAL_DEPLOY_KEY"),
+    ):
+        run = pushed("seal", registry, ZEROS, **given)
+        assert not run.ok and missing in run.commands[-1]
+
+
+def test_the_deployment_is_started_by_a_dispatch_that_pages_accepts(registry, tmp_path):
+    (gh := tmp_path / "gh").write_text('#!/bin/sh\necho "gh $*"\n')
+    gh.chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    run = run_job("seal.yml", "deploy", registry, "push", MAIN, {}, env=env)
+    assert run.log == "gh workflow run pages.yml --repo example/registry --ref main\n"
+    assert "workflow_dispatch" in load("workflows/pages.yml")["on"]
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_the_install_step_takes_only_a_pinned_commit(me, tmp_path, is_named):
+    me.run("registry", "init", "r", "--tool-url", "https://git.example/tool.git", "--tool-commit", "a" * 40)
+    file = me.work / "r/.github/agentspec-requirements.txt"
+    file.write_text(file.read_text().replace("a" * 40, "a" * 40 if is_named else "main"))
+    (python := tmp_path / "python").write_text('#!/bin/sh\necho "python $*"\n')
+    python.chmod(0o755)
+    script = load("actions/install-agentspec/action.yml")["runs"]["steps"][-1]["run"]
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-e", "-c", script], cwd=me.work / "r", env=env, capture_output=True)
+    assert done.returncode == (not is_named)
+    assert done.stdout.startswith(b"python -I -m pip install" if is_named else b"::error file=.github/")
+    assert subprocess.run([program("shellcheck"), "--shell=bash", "-"], input=script.encode()).returncode == 0
+
+
+def test_a_pull_request_reaches_no_secret_and_no_write_permission():
+    verify = (GITHUB / "workflows/verify.yml").read_text()
+    assert "secrets." not in verify and load("workflows/verify.yml")["permissions"] == {"contents": "read"}
+    for file in (GITHUB / "workflows").iterdir():
+        triggers = set(load(f"workflows/{file.name}")["on"])
+        assert not triggers & {"pull_request_target", "workflow_run"}
+        assert file.name == "verify.yml" or "pull_request" not in triggers
+    assert load("workflows/seal.yml")["jobs"]["seal"]["environment"] == "seal"

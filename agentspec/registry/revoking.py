@@ -78,6 +78,12 @@ class Revocation:
 
     def sign(self, change: Change) -> None:
         view = change.view
+        holders = [key for key, handle in change.ledger.policy.handles.items() if handle == self.who]
+        if len(holders) > 1:  # repeating an old command must not revoke the victim's new key, for ever
+            raise InputError(
+                f"the handle {self.who} has had {len(holders)} holders",
+                f"Name one by its key. Oldest first: {', '.join(holders)}.",
+            )
         admission = find_admission(change.ledger.policy, self.who)
         then = None if self.at is None else tree_at(view.connection.repository, view.tree.commit, self.at)
         histories = dict(_histories(view, admission.supervisor))

@@ -42,7 +42,7 @@ def _candidates(
     for name in names:
         try:
             profile = load(name)
-            require_owner(name, profile.owner, owner)
+            require_owner(profile._agent, owner)
         except (VerificationError, RefusedError, InputError) as error:
             unverified[name] = error.describe()
             continue

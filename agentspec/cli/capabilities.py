@@ -100,6 +100,6 @@ def list_(output: Output, agent: str, profiles: Path, trust: str | None, supervi
 
     manager = ProfileManager(profiles, supervisors=[supervisor] if supervisor else [], trust=trust)
     profile = manager.load_profile(resolve_agent(agent)[0])
-    require_owner(profile.agent_id, profile._agent.owner, supervisor)
+    require_owner(profile._agent, supervisor)
     output.data(_describe(profile))
     print_state(output, "agent", profile._agent.capabilities.live)

@@ -41,7 +41,7 @@ class Folder(NamedTuple):
 
         manager = self.manager()
         profile = manager.load_profile(resolve_agent(agent)[0])
-        require_owner(profile.agent_id, profile.owner, self.supervisor)
+        require_owner(profile._agent, self.supervisor)
         return manager, profile
 
     def start(self, agent: str, *, needs_profile: bool = False) -> "Context":
@@ -53,7 +53,7 @@ class Folder(NamedTuple):
         manifest, profile = find_agent(agent, manager)
         if needs_profile or self.supervisor:
             profile = profile or manager.load_profile(manifest.name)
-            require_owner(profile.agent_id, profile.owner, self.supervisor)
+            require_owner(profile._agent, self.supervisor)
         return Context(manifest, profile, manager, self.profiles.expanduser().absolute())
 
 

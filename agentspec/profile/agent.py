@@ -182,9 +182,15 @@ class Agent:
             chains.get(folder, Chain(folder)).require(position, witness)
 
 
-def require_owner(name: str, owner: str | None, demanded: str | None) -> None:
-    if demanded not in (None, owner):
+def require_owner(agent: Agent, demanded: str | None) -> None:
+    if demanded not in (None, agent.owner):
         raise VerificationError(
-            f"{name} is owned by {owner or 'nobody'}, not by {demanded}",
+            f"{agent.name} is owned by {agent.owner or 'nobody'}, not by {demanded}",
             "Check the key that you gave with --supervisor.",
+        )
+    # A root can reassign any agent to any key. Only that key's own signature shows that it stands for it.
+    if demanded is not None and agent.tenures[-1].start is None:
+        raise VerificationError(
+            f"the root has reassigned {agent.name} to {demanded}, who has not accepted it",
+            f"Ask them. If it is theirs, they run `agentspec transfer accept {agent.name}`.",
         )

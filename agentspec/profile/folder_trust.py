@@ -21,6 +21,7 @@ class FolderTrust:
     def __init__(self, folder: Path, named: Sequence[str], root: str | None) -> None:
         self._folder, self._scope = folder, pins.folder_scope(folder)
         self._named, self._root = named, root
+        self._tolerated: set[tuple[str, str]] = set()  # agent and root: read, but given no say and no pin
 
     def _read(self, name: str) -> Json:
         return dict(pins.read_pins(self._scope, name).get(name, {}))
@@ -61,19 +62,21 @@ class FolderTrust:
             raise ForkError(error.message, hint, path=error.path) from None
 
     def _check_root(self, agent: Agent, root: str, pin: Json, trusted: set[str]) -> None:
+        self._tolerated.discard((agent.name, root))
         expected = self._root or pin.get("root")
         if root == expected:
             return
-        # A root can void and reassign, so a new one is believed only where it has done neither.
-        is_unaffected = agent.owner in trusted and all(
-            len(agent.counted[key]) == len(history.entries) for key, history in agent.histories.items()
-        )
-        if not self._root and is_unaffected:
+        # A root can void and reassign, so a new one passes only where it has done neither.
+        is_reassigned = agent.policy is not None and agent.did in agent.policy.reassignments
+        is_whole = all(len(agent.counted[key]) == len(h.entries) for key, h in agent.histories.items())
+        if not expected and agent.owner in trusted and is_whole and not is_reassigned:
+            if not self._is_known(root):
+                self._tolerated.add((agent.name, root))
             return
         if self._root or pin or (trusted and not self._is_known(root)):
             raise VerificationError(
                 f"the folder rests on the registry root {root}, which you have not chosen to trust",
-                "If you know that root to be right, name it with --trust DID.",
+                f"If that root is right, name it once: `agentspec profile show {agent.name} --trust DID`.",
                 path=f"{layout.EVIDENCE}/{layout.CONFIG}",
             )
         if not self._is_known(root):
@@ -115,6 +118,8 @@ class FolderTrust:
         pin: Json | None = None,
     ) -> None:
         pin = self._read(agent.name) if pin is None else pin
+        if ledger and (agent.name, ledger.root) in self._tolerated:
+            ledger = None
         floor = _positions(pin.get("published", {}))
         floor |= {f: max(head, floor.get(f, head)) for f, head in self._held(agent, published or {}).items()}
         new = {

@@ -71,7 +71,7 @@ class Checks:
         folder = layout.agent_folder(name)
         with layout.inside(folder):
             pinning.check_agent_pins(agent, self.pinned.get(name, {}))
-            require_owner(name, agent.owner, self.supervisor)
+            require_owner(agent, self.supervisor)
             for chain in agent.chains.values() if self.new_paths else ():
                 for entry in chain.entries:
                     if (

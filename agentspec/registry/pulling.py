@@ -54,7 +54,7 @@ def pull(
     workspace = Workspace(profiles)
     with open_registry(str(registry), trust) as view:
         agent, agent_hash = find_agent(view, reference.strip())
-        require_owner(agent.name, agent.owner, supervisor)
+        require_owner(agent, supervisor)
         path = Path(output or f"{agent.name}.agent")
         try:
             manifest = choose_manifest(agent, agent_hash)

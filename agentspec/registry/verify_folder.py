@@ -34,7 +34,7 @@ def verify_profiles(folder: Path, trust: str | None, supervisor: str | None) -> 
                 if (local := workspace.read(name)) is None:
                     continue
                 with layout.inside(workspace.shown / name):
-                    require_owner(name, local.agent.owner, supervisor)
+                    require_owner(local.agent, supervisor)
             except VerificationError as error:
                 report.problems.append(error)
                 continue

@@ -46,7 +46,7 @@ def verify(
     trust, supervisor = trust and read_public_key(trust), supervisor and read_public_key(supervisor)
     scope = Scope(supervisor, jobs, (shard[0] - 1, shard[1]), base is None, progress)
     folder = Path(path)
-    if folder.is_dir() and not (folder / layout.CONFIG).exists():
+    if folder.is_dir() and not _is_registry(folder):
         for candidate in (folder, folder / "profiles"):
             if base is None and is_profiles_folder(candidate):
                 return verify_profiles(candidate, trust, supervisor)
@@ -61,6 +61,17 @@ def verify(
             return report
     except VerificationError as error:
         return Report(problems=[error])
+
+
+def _is_registry(folder: Path) -> bool:
+    """A damaged one too, which must not pass on the strength of a profiles folder put inside it."""
+    marks = (
+        layout.CONFIG,
+        layout.LOG_HEAD,
+        f"{layout.POLICY}/0000",
+        f"{layout.AGENTS}/?/?/*/{layout.HISTORY}",
+    )
+    return any(any(folder.glob(mark)) for mark in marks)
 
 
 def verify_since(repository: Repository, tip: str, base: str, trust: str | None, scope: Scope) -> Report:

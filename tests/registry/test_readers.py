@@ -120,6 +120,16 @@ def test_a_link_in_place_of_a_file_is_an_error(published, machine, tmp_path):
     assert "manifest.agent" in machine("reader").run("pull", "coder", "--registry", copy, status=1).stderr
 
 
+def test_a_broken_registry_does_not_pass_as_a_profiles_folder(me, published, machine, tmp_path):
+    copy = clone(published, tmp_path / "copy")
+    entry_files(copy, "profile/retro")[-1].unlink()
+    (copy / "registry.yaml").unlink()
+    (copy / "profiles").mkdir()
+    shutil.copy(me.work / "profiles/supervisor.pub", copy / "profiles")
+    commit_all(copy)
+    assert "registry.yaml" in machine("reader").run("verify", copy, status=1).stderr
+
+
 def test_an_uncommitted_edit_in_a_clone_is_reported(published, machine, tmp_path):
     copy, reader = clone(published, tmp_path / "copy"), machine("reader")
     (copy / "README.md").write_text("not data")

@@ -124,13 +124,17 @@ def replay(
     present = editor.agent.chains.get(chain.folder, Chain(chain.folder)).entries
     # An entry keeps its time when it moves, so one that an interrupted push has moved is known again.
     already_moved = {(entry.type, entry.issued_at) for entry in present}
+    earlier = [e for e in chain.entries[: entries[0].seq if entries else 0] if e.type == types.MANIFEST]
+    last_manifest = earlier[-1].payload["agent_hash"] if earlier else None
     for entry in entries:
         if (entry.type, entry.issued_at) in already_moved:
+            last_manifest = entry.payload["agent_hash"] if entry.type == types.MANIFEST else last_manifest
             continue
         try:
             if isinstance(chain, History):
                 if payload := change(entry.payload):
-                    _replay_history_entry(editor, payload, entry.issued_at)
+                    _replay_history_entry(editor, payload, entry.issued_at, last_manifest)
+                    last_manifest = payload["agent_hash"] if entry.type == types.MANIFEST else last_manifest
             else:
                 _replay_feed_entry(editor, source, entry, change)
         except RefusedError as error:
@@ -141,12 +145,13 @@ def replay(
             ) from error
 
 
-def _replay_history_entry(editor: Editor, payload: Json, at: str) -> None:
+def _replay_history_entry(editor: Editor, payload: Json, at: str, last_manifest: str | None) -> None:
     kind, standing = payload["type"], editor.agent.standing
     if kind == types.RETRO:
         editor.add_retro(payload, at)
     elif kind == types.MANIFEST:
-        if payload["agent_hash"] not in standing.manifests:
+        # Going back to a known manifest undoes one's own edit, but never another machine's.
+        if payload["agent_hash"] not in standing.manifests or standing.agent_hash == last_manifest:
             editor.set_manifest(Manifest(payload["manifest"]), at)
     elif kind == types.RELEASED and payload["version"] in standing.releases:
         if standing.releases[payload["version"]] != payload["agent_hash"]:

@@ -256,6 +256,22 @@ def test_redacting_the_agents_own_name_is_an_error_that_changes_nothing(me):
     assert me.sprints() == ["s1"]
 
 
+@pytest.mark.parametrize("cause", ["redaction", "another machine"])
+def test_an_edit_that_was_undone_stays_undone_when_entries_are_signed_again(me, laptop, cause):
+    original = me.json("push", me.manifest())["agent_hash"]
+    laptop.run("pull", "coder")
+    text = (me.work / "coder.agent").read_text()
+    for version in (f"{text}description: on db.internal\n", text):
+        me.run("profile", "create", me.write("coder.agent", version))
+    if cause == "redaction":
+        me.run("redact", "coder", "--text", "db.internal")
+    else:
+        laptop.retro(sprint="elsewhere")
+        laptop.run("push", "coder.agent")
+    me.run("push", "coder.agent")
+    assert me.json("profile", "show", "coder")["agent_hash"] == original
+
+
 def test_the_override_publishes_and_then_redacting_says_that_it_is_too_late(me, registry):
     me.retro(me.manifest(), notes=f"an example: {TOKEN}")
     me.run("push", "coder.agent", "--allow-secrets")

@@ -110,7 +110,8 @@ def _explain(result: Review, old: GitTree, new: GitTree, trust: str | None) -> N
         if agent := _load(new, _with_newcomers(ledger, new, touched), name):
             change, found = agent_change(_load(old, before, name), agent, touched, ledger.policy)
             is_verified = folder not in faulty
-            (result.agents if is_verified else result.unverified_agents).append(change)
+            if touched or found or change.signers:
+                (result.agents if is_verified else result.unverified_agents).append(change)
             result.flags += [replace(flag, verified=is_verified) for flag in found]
     for area in sorted(by_area.keys() - faulty):
         if area.startswith(f"{layout.SOURCES}/"):

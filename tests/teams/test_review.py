@@ -255,6 +255,18 @@ def test_a_swapped_root_fails_although_all_is_signed_again(me, machine, desk, tm
     assert not failure(machine("reviewer"), desk)["agents"]
 
 
+def test_a_repair_can_be_reviewed_against_a_broken_base(me, registry, desk):
+    publish(me, sprint="s1", assessment="failed")
+    git(desk, "pull", "-q")
+    embellish(desk)
+    commit(desk)
+    git(desk, "push", "-q")
+    me.run("registry", "repair", "--branch", "b")
+    report = review(me, registry, "--json").json
+    assert flagged(report) == [("policy", "record an incident")]
+    assert [sprint["assessment"] for sprint in report["agents"][0]["sprints"]] == ["failed"]
+
+
 def test_a_link_or_a_stray_file_is_reported_not_raised(me, proposed):
     (proposed / agent_folder("coder") / "notes").symlink_to("manifest.agent")
     (proposed / "agents" / "stray").write_text("x")

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from agentspec.core.errors import InputError, RefusedError, UnavailableError
 from agentspec.store.checkout import Checkout
@@ -18,6 +19,7 @@ from agentspec.store.git import (
     MAIN,
     check_branch,
     check_location,
+    outwait_locks,
     reason,
     remote_tip,
     run_git,
@@ -119,6 +121,9 @@ class _UrlConnection(Connection):
         return tip
 
     def _publish(self, new: str, expected: str | None) -> bool:
+        if self.location.startswith("file:///"):  # its receiving git is our child, and can die with us
+            registry = Path(unquote(self.location.removeprefix("file://")))
+            outwait_locks(registry / f"{MAIN}.lock", registry / "HEAD.lock")
         return push(self.repository.path, self._mirror.url, MAIN, expected, new)
 
     def branch_tips(self, branch: str, to: str | None = None) -> list[str]:

@@ -1,5 +1,6 @@
 """SIGKILL at seeded points of each command that writes."""
 
+import os
 import sys
 from collections import Counter
 from random import Random
@@ -46,3 +47,20 @@ def test_a_killed_command_loses_nothing_and_finishes_when_repeated(seed, tmp_pat
                 chances[kind, at] = outcome.chances + 1
                 tally["ended first"] += 1
     record_property("kills", dict(tally))
+
+
+def test_the_locks_of_a_git_killed_inside_a_registry_at_a_file_url_are_cleared(me, registry):
+    for lock in (registry / "refs/heads/main.lock", registry / "HEAD.lock"):
+        lock.touch()
+        os.utime(lock, (0, 0))
+    assert me.use(registry.as_uri()).json("push", me.manifest())["sealed"]
+    assert not list(registry.rglob("*.lock"))
+
+
+def test_a_folder_verifies_when_only_the_journal_of_its_first_write_is_there(me, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("agentspec.store.folder._apply", lambda folder, changes: sys.exit())
+        with pytest.raises(SystemExit):
+            me.run("profile", "create", me.manifest())
+    assert os.listdir(me.work / "profiles") == [".journal"]
+    assert me.json("verify", "profiles")["agents"] == 1

@@ -17,6 +17,7 @@ from agentspec.core.errors import AgentSpecError, InputError, Notice, Unavailabl
 
 _EXIT_STATUS = {"input": 2, "unavailable": 3}
 _INTERRUPTED = 130
+_OUT_OF_MEMORY = UnavailableError("there is not enough memory", "Split the input, or allow more memory.")
 
 
 class _Commands(click.Group):
@@ -93,6 +94,8 @@ def run(arguments: list[str]) -> int:
             return int(agentspec.main(arguments, "agentspec", standalone_mode=False) or 0)
         except click.Abort:
             return _INTERRUPTED
+        except MemoryError:
+            error: AgentSpecError = _OUT_OF_MEMORY  # made beforehand, while there was room
         except (AgentSpecError, click.ClickException, OSError) as caught:
             if isinstance(caught, click.exceptions.NoArgsIsHelpError) and not output.as_json:
                 caught.show()

@@ -32,3 +32,4 @@ FOLDER_BYTES = 1024 * MIB  # likewise
 HISTORY_MEMORY_BYTES = 1024 * MIB  # for git to compare commits with their parents
 RECORDS_BYTES = 64 * MIB  # records to encode, DCP text to decode, or outputs to observe
 RECORDS_LINES = 1_000_000  # likewise
+OUTPUT_LENGTH = 1_000_000  # characters of one observed output; a longer one does not comply

@@ -71,7 +71,7 @@ def printable(text: str) -> str:
     """Return `text` on one line, with every invisible character spelled out as an escape."""
     if text.isascii() and text.isprintable():
         return text
-    return "".join(c.encode("unicode_escape").decode() if is_invisible(c) else c for c in text)
+    return text.translate({ord(c): c.encode("unicode_escape").decode() for c in set(text) if is_invisible(c)})
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from agentspec.core import limits
 from agentspec.core.canonical import Json
 from agentspec.core.errors import InputError
 from agentspec.core.text import decode_text
@@ -65,6 +66,8 @@ def _exact(line: str) -> Any:
 
 
 def _is_json(text: str) -> bool:
+    if len(text) > limits.OUTPUT_LENGTH:
+        return False
     try:
         orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -74,7 +77,11 @@ def _is_json(text: str) -> bool:
 
 def is_one_array(text: str) -> bool:
     """Whether a file of several lines is one JSON array of rows, which is how an export holds them."""
-    return bool(re.match(r"\s*\[\s*\[", text)) and "\n" in text.strip() and _is_json(text)
+    if not re.match(r"\s*\[\s*\[", text) or "\n" not in (text := text.strip()):
+        return False
+    if len(text) > limits.OUTPUT_LENGTH:
+        return text[: text.index("\n")].rstrip().endswith(("[", ",")) and text.endswith("]")
+    return _is_json(text)
 
 
 def _unfenced(line: str) -> str:
@@ -133,6 +140,10 @@ def observe(text: str, schema: Schema, level: str = "L2", *, expect: int = 0) ->
     may_have_fences = "`" in text or "~" in text
     for number, line in _fenced_outputs(text) if may_have_fences else enumerate(text.split("\n"), 1):
         if not (line := line.strip()):
+            continue
+        if len(line) > limits.OUTPUT_LENGTH:  # orjson can end the process when memory runs out
+            seen.compliant.append(False)
+            seen.faults.append(Fault(number, f"longer than {limits.OUTPUT_LENGTH} characters"))
             continue
         try:
             row = loads(line)

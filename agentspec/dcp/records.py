@@ -48,8 +48,8 @@ def read_records(text: str, schema: Schema, decimal: str | None = None) -> list[
     records = []
     for number, (line, record) in enumerate(found, 1):
         try:
-            row_of(schema, record)
+            row = row_of(schema, record)
         except InputError as error:
             raise InputError(f"record {number}: {error.message}", error.hint, line=line) from error
-        records.append(record)
+        records.append(dict(zip(schema.fields, row, strict=True)))  # one copy of the names for all
     return records

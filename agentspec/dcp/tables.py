@@ -130,16 +130,17 @@ def csv_records(text: str, schema: Schema, decimal: str | None) -> Iterator[tupl
     delimiter, header_line, columns, padded = _find_header(text, schema)
     body = "\n" * header_line + "".join(text.split("\n", header_line)[header_line:])
     keep_empty = _could_be_empty(schema)
-    rows = [
-        (line, cells)
-        for line, cells in _rows(body, delimiter, padded)
-        if "".join(cells).strip() or (keep_empty and len(cells) == len(columns))
-    ]
+
+    def rows() -> Iterator[tuple[int, list[str]]]:  # read twice, rather than held in memory
+        for line, cells in _rows(body, delimiter, padded):
+            if "".join(cells).strip() or (keep_empty and len(cells) == len(columns)):
+                yield line, cells
+
     numeric = {i for i, name in enumerate(columns) if name and _is_numeric(schema.rules[name])}
-    shown = _shown_marks(cell for _, cells in rows for i, cell in enumerate(cells) if i in numeric)
+    shown = _shown_marks(cell for _, cells in rows() for i, cell in enumerate(cells) if i in numeric)
     mark = decimal or (next(iter(shown)) if len(shown) == 1 else None)
     usual = "." if delimiter == "," and not shown else None
-    for line, cells in rows:
+    for line, cells in rows():
         if _columns(cells, schema) == columns:
             raise InputError("the header row is repeated", "Remove this row.", line=line)
         named = {name: cell for name, cell in zip(columns, cells, strict=False) if name}

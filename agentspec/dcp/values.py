@@ -61,5 +61,5 @@ def dump(value: Any) -> str:
             "a value cannot be written as JSON", "Use text, finite numbers, booleans, None, lists and dicts."
         ) from error
     if not (text.isascii() and text.isprintable()):
-        text = "".join(json.dumps(c)[1:-1] if is_invisible(c) else c for c in text)
+        text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if is_invisible(c)})
     return text.replace("##[", "##\\u005b")

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import pytest
 
@@ -63,3 +64,21 @@ def test_errors_name_the_file_and_line(me):
     assert "lines" in me.run("observe", "coder", *ENCODE[2:], status=2).stderr
     os.truncate(me.work / "log.csv", limits.RECORDS_BYTES + 1)
     assert "larger than the limit" in me.run(*ENCODE, status=2).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_one_huge_line_under_a_memory_cap(me):
+    import resource
+
+    def capped(*arguments):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_AS, (256 * limits.MIB,) * 2)
+
+        process = me.spawn(*arguments, "huge.txt", "--schema", "log.json", "--json", preexec_fn=cap)
+        return json.loads(process.communicate()[0]), process.returncode
+
+    me.write("huge.txt", "[" + "[]," * 5_000_000 + "[]]")
+    seen, status = capped("observe", me.manifest(), "--dry-run")
+    assert (seen["errors"], status) == (1, 0)
+    refusal, status = capped("dcp", "decode")
+    assert (refusal["error"]["message"], status) == ("there is not enough memory", 3)

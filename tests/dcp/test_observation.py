@@ -17,6 +17,7 @@ from tests.dcp.samples import GOOD, LOG, RECORDS, at
         ("[" * 100_000, "cut short"),
         (GOOD.replace("0.25", "NaN"), "not valid JSON"),
         (GOOD.replace("0.25", "1e999"), "not valid JSON"),
+        (GOOD.replace("coder", "x" * 1_000_000), "longer than"),
         ("[]", "length is 0"),
         (GOOD.replace(",1]", ",1,2]"), "length is 7"),
         (json.dumps(RECORDS[0]), "not a JSON array"),

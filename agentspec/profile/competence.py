@@ -38,7 +38,12 @@ def sign_window(
 
 
 def competence_of(agent: str, profiles: Path) -> Competence:
-    return ProfileManager(profiles).load_profile(resolve_agent(agent)[0]).competence
+    """A manifest that has no profile yet is a new agent."""
+    (name, manifest), manager = resolve_agent(agent), ProfileManager(profiles)
+    if manifest is None:
+        return manager.load_profile(name).competence
+    profile = manager.find_profile(name)
+    return profile.competence if profile else Competence.initial(manifest.capability)
 
 
 def competences(names: Iterable[str], profiles: Path) -> dict[str, Competence]:

@@ -71,6 +71,9 @@ def assign(
     task = Task(pool, capability, (skills,) if isinstance(skills, str) else tuple(skills))
     trust, owner = (keyring.read_public_key(key) if key else None for key in (trust, supervisor))
     if registry is None:
+        if not Path(profiles).expanduser().is_dir():
+            hint = "Name a profiles folder with --profiles, or a registry with --registry."
+            raise InputError("there is no such folder", hint, path=profiles)
         manager = ProfileManager(profiles, supervisors=filter(None, [owner]), trust=trust)
         candidates, unverified = _candidates(manager.list_profiles(), manager.load_profile, owner)
     else:

@@ -212,3 +212,22 @@ def test_the_brain_decides_a_close_case(me):
     assert observe(me, me.manifest(), 0.06)["level"] == "L2"
     assert assign("complex").chosen is None
     assert assign("complex", skills="python", brain=lambda task, agent: True).chosen == "coder"
+
+
+def test_a_large_array_of_rows_is_a_mistaken_file_too(me):
+    me.write("log.json", SCHEMA_TEXT)
+    me.write("out.txt", json.dumps([json.loads(GOOD)] * 20_000, indent=2))
+    refusal = me.run("observe", me.manifest(), "out.txt", "--schema", "log.json", status=2)
+    assert "one JSON array" in refusal.stderr
+
+
+def test_a_manifest_without_a_profile_is_sent_what_a_new_agent_is(me):
+    me.write("log.json", SCHEMA_TEXT)
+    encode = ["dcp", "encode", me.write("log.csv", CSV), "--schema", "log.json", "--agent"]
+    assert me.json(*encode, me.manifest(extra=LOW))["level"] == "L0"
+    observe(me, "coder.agent")
+    assert me.json(*encode, "coder.agent")["level"] == "L2"
+
+
+def test_a_misspelt_folder_is_not_an_empty_one(me):
+    assert "no such folder" in me.run("assign", "--pool", "simple", "--profiles", "profils", status=2).stderr

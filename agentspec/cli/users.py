@@ -144,6 +144,8 @@ def _settle(out: Output, agent: str, profiles: Path, **settings: Any) -> None:
     )
     out.line(f"reads    {'no user profile' if served is None else served}")
     out.line(f"writes   {'yes' if now.writable else 'no'}")
+    if served is not None and now.designated not in (None, served):
+        out.note(f"there is no user profile {now.designated!r}, so {identity.name} reads the default")
     if not now.readable and (settings.get("write") or settings.get("profile")):
         out.note(f"this takes effect after `agentspec user sources {agent} profile`")
     if identity.did is None and any(settings.values()):

@@ -64,6 +64,7 @@ def _summary(profile: AgentProfile) -> Json:
     sprints = sorted(cv["portfolio"], key=lambda sprint: sprint["completed_at"])
     return {field: cv[field] for field in _CV_FIELDS} | {
         "skills": unsigned(cv["skills"]),
+        "competence": profile.competence.summary() if profile.competence.observed else None,
         "sprints": len(sprints),
         "latest_sprints": unsigned(sprints[-_LATEST_SPRINTS:]),
     }

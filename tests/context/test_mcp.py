@@ -29,6 +29,7 @@ def converse(me, conversation):
 
 
 def test_cv_recall_proposals_and_gates(me, veteran, profiles_file):
+    me.run("observe", "coder", me.write("out", "prose"), "--schema", me.write("s.json", '["$S", "s", "a"]'))
     signed = signed_files(me)
 
     async def conversation(client, call):
@@ -37,6 +38,7 @@ def test_cv_recall_proposals_and_gates(me, veteran, profiles_file):
 
         cv = await call("get_cv")
         assert (cv["did"], cv["sprints"], cv["skills"][0]["skill"]) == (veteran.did, 1, "pandas")
+        assert cv["competence"]["level"] == "L3"
         assert ZSCORE not in json.dumps(cv)
         assert json.loads((await client.read_resource("agentspec://cv")).contents[0].text) == cv
 

@@ -77,3 +77,10 @@ def test_the_write_does_not_check_the_source(me):
     silent = me.write("silent.agent", "name: silent\n")
     assert "user sources silent profile" in me.run("user", "grant", "silent").stderr
     assert open_context(silent).profile is None
+
+
+def test_a_designation_that_names_no_profile_is_pointed_out(me, coder):
+    assert "no user profile" not in me.run("user", "designate", "coder", "trainer").stderr
+    grants = me.home / "user" / "agents.yaml"
+    grants.write_text(grants.read_text().replace("profile: trainer", "profile: Trainer"))
+    assert "no user profile 'Trainer'" in me.run("user", "access", "coder").stderr

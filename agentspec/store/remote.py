@@ -17,6 +17,7 @@ from agentspec.store.checkout import Checkout
 from agentspec.store.files import disk_errors
 from agentspec.store.git import (
     MAIN,
+    REMOTE,
     check_branch,
     check_location,
     outwait_locks,
@@ -27,7 +28,7 @@ from agentspec.store.git import (
     without_password,
 )
 from agentspec.store.git_objects import FETCH
-from agentspec.store.git_push import REMOTE, push
+from agentspec.store.git_push import push
 from agentspec.store.mirror import Mirror, make_bare
 from agentspec.store.repository import Repository, check_id
 

@@ -1,5 +1,6 @@
 """`agentspec search`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -16,11 +17,13 @@ from agentspec.store.keyring import read_public_key
 _SHOWN = 4  # skills and capabilities of one agent
 
 
-def _some(items: list[str]) -> str:
+def _some(items: list[str], asked: Sequence[str] = ()) -> str:
+    """Name the first few, beginning with those that were asked for."""
+    items = sorted(items, key=lambda item: not any(word.casefold() in item.casefold() for word in asked))
     return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN} more" if items[_SHOWN:] else "")
 
 
-def _print_listing(output: Output, listing: dict[str, Any]) -> None:
+def _print_listing(output: Output, listing: dict[str, Any], asked: Sequence[str]) -> None:
     if source := listing["outside"]:
         peer = f" from the registry {source['source']}" if source["kind"] == "registry" else ""
         mark = f"  outside, with no CV here: {listing['did']}{peer}"
@@ -34,9 +37,9 @@ def _print_listing(output: Output, listing: dict[str, Any]) -> None:
         output.line(f"  {summary[:200]}" + "..." * (len(summary) > 200))
     if listing["skills"]:
         skills = [f"{skill} ({level})" for skill, level in listing["skills"].items()]
-        output.line(Styled("  Skills: ", "faint"), _some(skills))
+        output.line(Styled("  Skills: ", "faint"), _some(skills, asked))
     if listing["capabilities"]:
-        output.line(Styled("  Offers: ", "faint"), _some(list(listing["capabilities"])))
+        output.line(Styled("  Offers: ", "faint"), _some(list(listing["capabilities"]), asked))
     output.line()
 
 
@@ -76,7 +79,7 @@ def search(
     shown, total = found.listings[:limit], len(found.listings)
     output.data({"results": shown, "total": total, "log_seq": found.log_seq, "unverified": found.unverified})
     for listing in shown:
-        _print_listing(output, listing)
+        _print_listing(output, listing, [*query.words.split(), *skills])
     if not shown:
         output.line("No agent matches. Every word and filter must fit, so try fewer.")
     else:

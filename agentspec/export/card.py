@@ -157,7 +157,9 @@ def signed_card(
         local = workspace.require(workspace.read(name), name)
         agent = local.agent
         if agent.unlisted_reason is not None:
-            raise RefusedError(f"{name} is deregistered, so it has no card", "Push it to list it again.")
+            raise RefusedError(
+                f"{name} is deregistered, so it has no card", "`push --relist` lists it again."
+            )
         card = _unsigned(local, registry, cv_url, binding)
         signature = _signature(card, agent_key(Editor(agent, workspace.signer)))
         # The card carries the feed's head off this machine, so the feed may no longer be re-chained.

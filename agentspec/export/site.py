@@ -81,6 +81,8 @@ def write_site(
     if registry_url is not None and public_address(registry_url) is None:
         raise InputError("--registry-url is not a URL", "Give the address that readers can `git clone`.")
     with open_registry(registry, trust, full=True) as view:
+        if not view.connection.is_published(view.tree.commit):
+            notify("This clone is ahead of main. Push it before you deploy: subscribers pin what they see.")
         address = public_address(registry_url or view.connection.location)
         files, written = _site_files(view, Pages(view.ledger, view.tree.commit, address), progress)
     write_folder(out, files)

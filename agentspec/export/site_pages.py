@@ -76,6 +76,7 @@ class Pages:
                 "root": ledger.root,
                 "log_key": ledger.policy.log_key,
                 "first_log_key": ledger.policy.first_log_key,
+                "log_takeovers": ledger.policy.log_takeovers,
                 "log_seq": ledger.log.head.seq,
                 "commit": commit,
                 "argument": shlex.quote(address or "REGISTRY_URL"),

@@ -38,7 +38,7 @@ class _Stamps:
 
     def of_sources(self) -> str:
         policy, log = self._view.ledger.policy, self._view.ledger.log
-        logged = [log.names, log.retired, [log.agents.get(did) for did in policy.sources]]
+        logged = [log.names_document(), [log.agents.get(did) for did in policy.sources]]
         return digest([self._view.tree.identity(layout.SOURCES), policy.head.entry_hash, logged])
 
 

@@ -1,0 +1,181 @@
+"""The site in headless Chromium, served under a sub-path."""
+
+import os
+from unittest import mock
+
+import pytest
+
+from tests.export import showcase
+from tests.export.conftest import serving
+from tests.support import Machine
+
+pytestmark = pytest.mark.skipif(not showcase.CHROMIUM.exists(), reason="Chromium is not installed")
+
+HOSTILE = "\"'><img src=x onerror=alert(1)></title><script>alert(2)</script>{{7*7}}\u202e" + "W" * 90
+PAGES = ("", "agents/code-reviewer/", "agents/flake-hunter/", "agents/hostile/")
+CV = PAGES[1]
+
+# The lowest ratio, by WCAG's formula, of any text to what lies behind it.
+LOWEST_CONTRAST = """() => {
+  const light = (colour) => colour.match(/[0-9.]+/g).slice(0, 3).map((c) => c / 255)
+    .map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4))
+    .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
+  const behind = (e) => getComputedStyle(e).backgroundColor.startsWith("rgba")
+    ? behind(e.parentElement) : getComputedStyle(e).backgroundColor;
+  return Math.min(...[...document.body.querySelectorAll("*")].filter((e) => e.textContent.trim())
+    .map((e) => light(getComputedStyle(e).color) / light(behind(e))).map((r) => Math.max(r, 1 / r)));
+}"""
+
+
+def publish_hostile(me):
+    fields = {"description": HOSTILE, "version": HOSTILE[:40], "tags": [HOSTILE], "skills": [HOSTILE]}
+    manifest = showcase.create(me, "hostile", **fields)
+    links = ["javascript:alert(3)", 'https://git.example/pull/1?a="><b>', HOSTILE]
+    feedback = {"assessment": "completed", "notes": HOSTILE, "role": HOSTILE, "tools": [HOSTILE]}
+    showcase.sprints(me, "hostile", [feedback | {"pr_urls": links}], HOSTILE)
+    showcase.announce(me, "hostile", HOSTILE, "javascript:alert(4)")
+    showcase.announce(me, "hostile", "gone")
+    showcase.withdraw(me, "hostile", "gone", HOSTILE)
+    me.run("push", manifest, "--endpoint", "javascript:alert(5)")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    clean = {name: value for name, value in os.environ.items() if not name.startswith(("AGENTSPEC_", "GIT_"))}
+    clean |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    with mock.patch.dict(os.environ, clean, clear=True):
+        me = Machine(folder).use(folder / "registry.git")
+        me.run("registry", "init", folder / "registry.git", "--bare")
+        showcase.populate(me)
+        publish_hostile(me)
+        me.run("site", "public/team/registry")
+    with serving(me.work / "public") as url:
+        yield f"{url}/team/registry/"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=showcase.CHROMIUM, args=["--no-proxy-server"])
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Open a page. Any error, dialog, missing file or request that leaves the site fails the test."""
+    faults, pages = [], []
+
+    def route(asked):
+        if asked.request.url.startswith(site):
+            asked.continue_()
+        else:
+            faults.append(asked.request.url)
+            asked.abort()
+
+    def opened(path="", **options):
+        pages.append(page := browser.new_page(**options))
+        page.route("**", route)
+        page.on("response", lambda response: response.status < 400 or faults.append(response.url))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.goto(site + path)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+def listed(page):
+    return page.locator("#agents h2 a").all_inner_texts()
+
+
+def test_pages_fit_a_phone_read_in_light_and_dark_and_link_within_the_site(visit, site):
+    page, links = visit(viewport={"width": 320, "height": 640}), set()
+    for path in PAGES:
+        page.goto(site + path)
+        page.eval_on_selector_all("details", "all => all.forEach((details) => (details.open = true))")
+        edges = page.eval_on_selector_all("body *", "all => all.map((e) => e.getBoundingClientRect().right)")
+        assert max(edges) <= page.evaluate("document.documentElement.scrollWidth") == 320
+        grounds = []
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme)
+            assert page.evaluate(LOWEST_CONTRAST) >= 4.5
+            grounds.append(
+                page.evaluate("getComputedStyle(document.body).backgroundColor.match(/[0-9]+/)[0]")
+            )
+        assert int(grounds[0]) < 40 < 220 < int(grounds[1])
+        links |= set(page.eval_on_selector_all("a:not([rel])", "all => all.map((a) => a.href)"))
+    assert len(links) > 10 and all(link.startswith(site) and page.request.get(link).ok for link in links)
+
+
+def test_a_cv_shows_the_whole_record(visit, site):
+    page = visit(CV, permissions=["clipboard-read", "clipboard-write"])
+    axis = page.locator(".chart line").bounding_box()["y"]
+    failures = [bar.bounding_box() for bar in page.locator(".chart .failed").all()]
+    assert len(failures) == 5 and all(box["y"] > axis and box["height"] > 10 for box in failures)
+    assert page.locator("#sprints .sprint").count() == 41
+    shown = {
+        "#skills": ["python", "expert", "33 sprints", "Payments API sprint-41", "no evidence yet"],
+        "#competence": ["complex pool", "L1", "by maintainer"],
+        "#capabilities": ["review-diff", "live", "auto-merge", "withdrawn", "Merging stays with the team."],
+        "#memories": [
+            "Generated files",
+            "from Payments API sprint-2",
+            "seen 5 times",
+            "signed by maintainer",
+        ],
+        "#signers": ["maintainer signed 46 entries", "The agent signed 3 entries", "withdraw auto-merge"],
+    }
+    for section, texts in shown.items():
+        assert [text for text in texts if text not in page.text_content(section)] == []
+    page.get_by_role("button", name="Copy").last.click()
+    page.get_by_text("Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()").startswith(
+        f"agentspec feed follow {site}{CV}feed.json"
+    )
+
+
+def test_a_keyboard_finds_an_agent_and_opens_its_evidence(visit):
+    page = visit()
+    page.keyboard.press("Tab")
+    assert page.locator(".skip:focus").bounding_box()["y"] >= 0
+    page.keyboard.type("/Python")
+    assert listed(page) == ["code-reviewer", "flake-hunter"]
+    assert page.inner_text("#count") == "2 of 5 agents"
+    for _ in range(4):
+        page.keyboard.press("Tab")
+    assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/{CV}index.html")
+    for _ in range(10):
+        page.keyboard.press("Tab")
+        if page.locator(".skill summary:focus").count():
+            break
+    page.keyboard.press("Enter")
+    assert "sprint-41" in page.inner_text("#skills")
+    page.go_back()
+    assert listed(page) == ["code-reviewer", "flake-hunter"]
+
+
+def test_the_catalogue_filters_and_needs_no_script_to_list(visit):
+    page = visit("?q=sql")
+    assert listed(page) == ["code-reviewer", "schema-migrator"]
+    page.get_by_label("Skill level").select_option(label="demonstrated or better")
+    assert listed(page) == ["code-reviewer"]
+    page.get_by_label("Pool").select_option("standard")
+    assert page.inner_text("#count") == "None of 5 agents"
+    assert listed(visit("?q=auto-merge")) == []
+    assert len(listed(visit(java_script_enabled=False))) == 5
+
+
+def test_hostile_text_stays_text_even_without_the_content_policy(visit):
+    spelled = HOSTILE.replace("\u202e", "\\u202e")
+    for path, least in (("", 3), ("agents/hostile/", 9)):
+        page = visit(path, bypass_csp=True)
+        assert page.text_content("main").count(spelled) >= least and "\u202e" not in page.content()
+        assert page.locator("main :is(img, script, b, [onerror])").count() == 0
+    outward = page.eval_on_selector_all("a[href*=':']", "all => all.map((a) => a.getAttribute('href'))")
+    assert outward == ['https://git.example/pull/1?a="><b>']

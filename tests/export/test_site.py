@@ -1,0 +1,192 @@
+import html
+import os
+import re
+import shlex
+
+import pytest
+
+from agentspec.export import site_folder
+from agentspec.export.links import is_web_url, public_address
+from agentspec.export.site_chart import chart_of
+from agentspec.profile import announcing
+from agentspec.profile.workspace import Workspace
+from agentspec.registry.subscriber import Subscriber
+from tests.export.showcase import announce, create, withdraw
+from tests.servers import http_git_server
+
+
+def text(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page.read_text())).split())
+
+
+def commands(page, url):
+    """Return the arguments of each command that a page offers."""
+    found = re.findall(r"<pre><code>agentspec (.*?)</code></pre>", page.read_text())
+    return [shlex.split(html.unescape(re.sub("<[^>]+>", "", c)).replace("PAGE_URL", url)) for c in found]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def out(me, registry):
+    me.retro(create(me, "coder"), assessment="failed")
+    announce(me, "coder", "review")
+    me.run("push", "coder.agent")
+    me.run("site", "out")
+    return me.work / "out"
+
+
+def test_a_subscriber_follows_the_site_over_plain_http(me, out, machine, serve):
+    url, state = f"{serve(me.work)}/out", me.json("state")
+    reader, late, did = machine("reader"), machine("late"), state["names"]["coder"]
+    log = Subscriber(f"{url}/feed.json", issuer=state["log_key"])
+    capabilities = Subscriber(f"{url}/agents/coder/feed.json", issuer=did)
+    with reader.active():
+        assert log.sync().state == state["agents"]
+        assert log.facts(state["agents"][did]["facts_hash"])["label"] == "coder"
+        assert capabilities.facts(capabilities.sync().state["review"]["facts_hash"])["id"] == did
+    withdraw(me, "coder", "review")
+    me.run("push", "coder.agent")
+    me.run("registry", "checkpoint")
+    me.run("deregister", "coder")
+    me.run("site", "out")
+    with reader.active():
+        assert [change.action for change in capabilities.sync().changes] == ["removed"]
+        assert log.sync().changes[-1].action == "removed"
+    joined = late.json(
+        "feed", "follow", f"{url}/feed.json", "--issuer", state["log_key"], "--from-checkpoint"
+    )
+    assert joined["adopted_through"] is not None and joined["state"] == {}
+
+
+def test_a_stranger_can_run_every_command_on_the_pages(me, out, machine, serve, tmp_path):
+    with Workspace("profiles").edit("coder") as editor:
+        announcing.replace_agent_key(editor, editor.agent.feed.head)
+    me.run("push", "coder.agent")
+    url, stranger = f"{serve(me.work)}/out", machine("stranger")
+    with http_git_server(tmp_path) as server:
+        me.run("site", "out", "--registry-url", server.url("registry.git"))
+        offered = commands(out / "index.html", url)
+        offered += commands(out / "agents/coder/index.html", f"{url}/agents/coder")
+        for command in offered:
+            stranger.run(*command)
+    assert [command[0] for command in offered] == ["verify", "feed", "pull", "verify", "feed"]
+    assert stranger.sprints() == ["s1"]
+
+
+def test_no_path_or_password_is_published(me, out, tmp_path):
+    assert not any(str(tmp_path).encode() in data for data in contents(out).values())
+    me.run("site", "out", "--registry-url", "https://me:hunter2@git.example/$(reboot).git")
+    assert commands(out / "index.html", "")[0][1] == "https://git.example/$(reboot).git"
+    assert "'https://git.example/$(reboot).git'" in text(out / "index.html")
+    me.run("site", "out", "--registry-url", tmp_path, status=2)
+
+
+def test_a_faulty_agent_gets_a_notice_in_place_of_its_cv_and_feed(me, out, forge):
+    me.run("push", create(me, "sound"))
+    forge("coder")
+    assert list(me.json("site", "out")["unverified"]) == ["coder"]
+    assert os.listdir(out / "agents/coder") == ["index.html"]
+    page = text(out / "agents/coder/index.html")
+    assert "Fails verification" in page and "Sprints" not in page
+    assert re.search("1 agent sound .* Failing verification .* coder", text(out / "index.html"))
+
+
+def test_other_supervisors_stand_apart_and_unlisted_agents_say_so(me, out, team, revoke):
+    other = team("other")
+    other.run("pull", "coder")
+    other.retro(sprint="theirs", notes="Trust me", tools=["cobol"])
+    other.run("push", "coder.agent")
+    other.run("push", create(other, "orphan"))
+    other.run("site", "out")
+    ours, apart = text(other.work / "out/agents/coder/index.html").split("Apart: what other says")
+    assert "0 of 1" in ours and "not yet sealed" in ours
+    assert all(word in apart and word not in ours for word in ("theirs", "Trust me", "cobol"))
+    revoke(other.supervisor)
+    me.run("deregister", "coder", "--reason", "Retired")
+    assert me.json("site", "out")["agents"] == 0
+    page = text(out / "agents/coder/index.html")
+    assert "No longer listed Retired" in page and "revoked" in page and "Trust me" not in page
+    assert "agentspec pull ag1:" in page
+    assert "No CV is shown" in text(out / "agents/orphan/index.html")
+
+
+def test_writing_again_changes_nothing_and_a_wrong_root_writes_nothing(me, out):
+    before = contents(out)
+    me.run("site", "out")
+    me.run("site", "other", "--trust", me.supervisor, status=1)
+    assert contents(out) == before and not (me.work / "other").exists()
+
+
+def test_files_of_others_are_neither_overwritten_nor_deleted(me, out, tmp_path):
+    me.write("out/CNAME", "agents.example")
+    me.write("out/agents/coder/notes.txt", "mine")
+    (edited,) = (out / "facts").iterdir()
+    edited.write_text("edited")
+    me.retro(sprint="s2")
+    me.run("push", "coder.agent")
+    assert "it stays" in me.run("site", "out").stderr
+    kept = [(out / name).read_text() for name in ("CNAME", "agents/coder/notes.txt", edited)]
+    assert kept == ["agents.example", "mine", "edited"]
+
+    me.write("out/index.html", "my page")
+    me.write("docs/index.html", "my page")
+    me.write("blocked/agents", "a file")
+    me.write("clone/registry.yaml", "")
+    me.write("hostile/.agentspec-site.json", '{\n  "files": {\n    "../coder.agent": []\n  }\n}\n')
+    (me.work / "linked").mkdir()
+    (me.work / "linked/assets").symlink_to(me.work / "docs")
+    before = contents(me.work)
+    for folder in ("out", "docs", "blocked", "linked", "clone", "clone/log/site", "hostile", "coder.agent"):
+        me.run("site", folder, status=2)
+    assert contents(me.work) == before
+
+
+def test_a_run_that_was_cut_short_is_finished_by_the_next(me, monkeypatch):
+    out, replace = me.work / "out", site_folder._replace
+    site_folder.write_folder(out, {"a": b"1", "b": b"1", "old/c": b"1"})
+
+    def fail_at_b(path, data):
+        if path.name == "b":
+            raise KeyboardInterrupt
+        replace(path, data)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(site_folder, "_replace", fail_at_b)
+        site_folder.write_folder(out, {"new": b"2", "a": b"2", "b": b"2"})
+    site_folder.write_folder(out, {"a": b"3", "b": b"3"})
+    assert sorted(os.listdir(out)) == [site_folder.RECORD, "a", "b"]
+    assert (out / "a").read_bytes() == (out / "b").read_bytes() == b"3"
+
+
+@pytest.mark.parametrize(
+    ("days", "unit", "columns"),
+    [
+        (["2026-01-05"], "in order", 1),
+        (["2026-01-05"] * 100, "in order, 4 to a column", 25),
+        (["2026-01-05", "2026-01-09"], "by day", 5),
+        (["2026-01-04", "2026-03-02"], "by week", 10),
+        (["2025-01-31", "2026-01-01"], "by month", 13),
+        (["2020-01-01", "2026-01-01"], "by quarter", 25),
+        (["0001-01-01", "0001-03-01"], "by week", 9),
+        (["0001-01-01", "9999-12-31"], "in order", 2),
+        (["2026-01-01", "2026-02-30"], "in order", 2),
+    ],
+)
+def test_the_chart_holds_every_sprint(days, unit, columns):
+    chart = chart_of([{"completed_at": f"{day}T09:00:00Z", "assessment": "failed"} for day in days])
+    assert (chart.unit, len(chart.columns)) == (unit, columns)
+    assert sum(column.results["failed"] for column, _, _ in chart.columns) == len(days)
+    assert all(
+        chart.axis < b.top < b.top + b.height < chart.height for *_, bars in chart.columns for b in bars
+    )
+
+
+def test_which_addresses_are_published():
+    assert all(map(is_web_url, ["https://a.example", "HTTP://a.example:80/x@y?z#w"]))
+    refused = ["javascript:x//https://a", "//a", " https://a", "https://", "https://a@b", "https://a/\u202e"]
+    assert not any(map(is_web_url, [*refused, "https://a\n", "https://a\\b", "data:text/html,x"]))
+    assert public_address("git@git.example:team/r.git") == "git@git.example:team/r.git"
+    assert not any(map(public_address, ["/srv/r", "./a:b", "r.git", "file:///srv/r", "C:\\r", "~/r"]))

@@ -1,0 +1,100 @@
+"""What every command has in common."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+
+import click
+import pytest
+
+from agentspec import __version__
+from tests.reference import commands
+
+COMMANDS = dict(commands())
+PUBLISHING = [
+    *("push", "yank", "deregister", "transfer offer", "transfer accept"),
+    *(
+        f"registry {name}"
+        for name in ("admit", "revoke", "seal", "checkpoint", "repair", "subscribe", "sync")
+    ),
+]
+
+
+def options_of(command):
+    return {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
+
+
+@pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
+def test_a_command_has_help_json_and_an_example_of_its_own_options(me, words):
+    command = COMMANDS[words]
+    assert "Example:" in me.run(*words, "--help").stdout
+    assert "--json" in options_of(command)
+    assert all(option.help for option in command.params if isinstance(option, click.Option))
+    examples = re.findall(rf"agentspec {' '.join(words)}\b([^|>)\n]*)", command.epilog)
+    assert examples
+    used = {word for example in examples for word in shlex.split(example) if word.startswith("--")}
+    assert used <= options_of(command)
+    error = me.json(*words, "--no-such-option", status=2)["error"]
+    assert error["hint"] == f"Run `agentspec {' '.join(words)} --help`."
+
+
+@pytest.mark.parametrize("name", PUBLISHING)
+def test_what_publishes_has_a_dry_run(name):
+    assert "--dry-run" in options_of(COMMANDS[tuple(name.split())])
+
+
+def test_help_is_grouped_and_a_slip_gets_a_suggestion(me):
+    assert "Publish:\n  push" in me.run("--help").stdout
+    assert "agentspec verify" in me.run("verfy", status=2).stderr
+    assert me.run("--version").stdout == f"agentspec {__version__}\n"
+
+
+def test_bash_completes_commands_and_options(me):
+    script = """
+        eval "$(agentspec completion bash)"
+        tab() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _agentspec_completion agentspec; }
+        tab agentspec reg; echo "${COMPREPLY[@]}"
+        tab agentspec pull --tr; echo "${COMPREPLY[@]}"
+    """
+    env = os.environ | {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == [
+        "registry",
+        "--trust",
+    ]
+
+
+def on_a_terminal(machine, *arguments):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    process = machine.spawn(*arguments, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with open(screen, "rb", buffering=0) as output, suppress(OSError):
+        while chunk := output.read(4096):
+            shown += chunk
+    assert process.wait() == 0
+    return shown.decode()
+
+
+def test_colour_and_wrapping_only_on_a_terminal_and_users_text_stays_text(me, monkeypatch):
+    for name in ("COLUMNS", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    long = " ".join(["word"] * 60)
+    me.retro(me.manifest(), notes=[long, "\x1b[2J\u202e cleared"])
+    piped = me.run("profile", "show", "coder").stdout
+    assert long in piped
+    assert "\\x1b[2J\\u202e cleared" in piped
+    assert "\x1b" not in piped
+    coloured = on_a_terminal(me, "profile", "show", "coder")
+    assert "\x1b[32m" in coloured
+    assert "\x1b[2J" not in coloured
+    me.env["NO_COLOR"] = "1"
+    plain = on_a_terminal(me, "profile", "show", "coder")
+    assert "\x1b" not in plain
+    assert plain.count("word") == 60
+    assert max(map(len, plain.splitlines())) <= 100

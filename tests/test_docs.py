@@ -1,0 +1,85 @@
+"""The manual's commands and snippets run, its links lead somewhere, and its references are complete."""
+
+import importlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentspec.core import limits
+from tests.reference import cli_reference
+from tests.support import PROJECT
+
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PACKAGES = [
+    "agentspec",
+    *(f"agentspec.{path.parent.name}" for path in PROJECT.glob("agentspec/*/__init__.py")),
+]
+
+
+def run(me, *command):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(command, cwd=me.work, env=env, capture_output=True, text=True, timeout=280)
+    assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda page: page.name
+)
+def test_the_blocks_of_a_page_run_in_order(me, page):
+    for language, code in BLOCK.findall(page.read_text()):
+        done = run(me, *(["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]), code)
+        assert "Traceback" not in done.stderr
+
+
+def test_the_quickstart_catches_the_dropped_sprint_and_leaves_the_users_home_alone(me):
+    done = run(me, "bash", str(PROJECT / "docs/examples/quickstart.sh"))
+    assert "2 of 3 completed" in done.stdout
+    assert "which the seal names, is missing" in done.stderr
+    assert not me.home.exists()
+    assert list(me.work.iterdir()) == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, _, anchor in (
+            t.partition("#") for t in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())
+        ):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_links_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_command_reference_is_the_commands_own_help():
+    assert (PROJECT / "docs/cli.md").read_text() == cli_reference(), "run `make reference`"
+
+
+def test_the_python_reference_has_every_public_name():
+    text = (PROJECT / "docs/python.md").read_text()
+    names = [
+        name for package in PACKAGES for name in getattr(importlib.import_module(package), "__all__", [])
+    ]
+    assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
+
+
+def test_the_limits_page_has_every_limit():
+    text = (PROJECT / "docs/limits.md").read_text()
+    values = {name: value for name, value in vars(limits).items() if name.isupper() and name != "MIB"}
+    shown = {n: f"{v // limits.MIB:,} MiB" if v % limits.MIB == 0 else f"{v:,}" for n, v in values.items()}
+    assert [name for name, value in shown.items() if f"| {value} | `{name}` |" not in text] == []

@@ -21,6 +21,8 @@ SIGNED_FIELDS = {
     SPRINTS: ("project", "sprint_id", "tasks_completed", "tasks_total", "tests_passing", "completed_at"),
     SKILLS: ("skill", "level", "evidence", "sprint_id", "demonstrated_at"),
 }
+# 1 and 1.0 are signed differently, and a program that saves the file again may write either.
+_NUMBERS = {"confidence": float, "tasks_completed": int, "tasks_total": int, "tests_passing": int}
 _UNSIGNED = "it has no signature"
 _MISMATCH = "it was changed, or signed by another key"
 
@@ -37,8 +39,7 @@ class OldRecord:
     @property
     def signed(self) -> Json:
         signed = {name: self.fields[name] for name in SIGNED_FIELDS[self.kind]}
-        # It was signed as 1.0, even if another program has since saved it as 1.
-        return signed | {"confidence": float(signed["confidence"])} if self.kind == MEMORIES else signed
+        return signed | {name: kind(signed[name]) for name, kind in _NUMBERS.items() if name in signed}
 
     @property
     def time(self) -> str:

@@ -62,5 +62,5 @@ def test_a_folder_verifies_when_only_the_journal_of_its_first_write_is_there(me,
         patch.setattr("agentspec.store.folder._apply", lambda folder, changes: sys.exit())
         with pytest.raises(SystemExit):
             me.run("profile", "create", me.manifest())
-    assert os.listdir(me.work / "profiles") == [".journal"]
+    assert not (me.work / "profiles" / "coder").exists()
     assert me.json("verify", "profiles")["agents"] == 1

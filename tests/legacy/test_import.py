@@ -178,6 +178,7 @@ def test_a_record_that_no_history_can_hold_stays_out(me, old, bring):
 
 def test_a_file_saved_by_another_program_still_verifies(old, bring):
     text = json.dumps(old.profile, ensure_ascii=False, indent="\t").replace(": 1.0,", ": 1,")
+    text = text.replace(": 5,", ": 5.0,")
     content = codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le")
     assert bring(content=content)["import"]["verified"] == 8
 

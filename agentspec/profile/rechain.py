@@ -7,7 +7,7 @@ from agentspec.core.errors import RefusedError, notify
 from agentspec.dcp.competence import rebased
 from agentspec.feed.entry import CHECKPOINT, ROTATION, Entry, Position
 from agentspec.feed.forks import fork_error
-from agentspec.feed.state import ANNOUNCED
+from agentspec.feed.state import ANNOUNCED, WITHDRAWN
 from agentspec.manifest.model import Manifest
 from agentspec.profile import announcing
 from agentspec.profile.agent import Agent, CapabilityFeed
@@ -43,12 +43,15 @@ def merge(local: Agent, published: Agent, signer: Signer, floor: Floor) -> Agent
     `floor` is how far each local chain is known to have been published: nothing up to there is ever moved.
     """
     editor = Editor(copy_agent(published, published.policy), signer)
-    merged, moved = editor.agent, []
+    merged, moved = editor.agent, list[tuple[Chain, list[Entry]]]()
     merged.local_heads = dict(local.local_heads) if local.did == merged.did else {}
     for folder, mine in local.chains.items():
         theirs = merged.chains.get(folder, Chain(folder))
         shared = mine.shared_length(theirs)
         if shared == len(mine.entries):
+            continue
+        if mine is local.feed and _is_taken_over(local, merged, shared) and merged.owner == signer().identity:
+            moved.append((mine, _outliving_their_key(local, shared, floor)))
             continue
         if shared == len(theirs.entries) and local.did == merged.did:
             _adopt(merged, mine)
@@ -56,11 +59,38 @@ def merge(local: Agent, published: Agent, signer: Signer, floor: Floor) -> Agent
         is_published = folder in floor and floor[folder].seq >= shared
         if is_published or (isinstance(mine, History) and mine.supervisor != signer().identity):
             raise _fork(local, merged, mine, theirs, shared)
-        moved.append((mine, shared))
+        moved.append((mine, mine.entries[shared:]))
     merged.derive()
-    for mine, shared in moved:
-        replay(editor, local, mine, mine.entries[shared:])
+    for mine, entries in moved:
+        replay(editor, local, mine, entries)
     return merged
+
+
+def _is_taken_over(local: Agent, published: Agent, seq: int) -> bool:
+    """Whether the agent's key was replaced since, which voids the folder's unsealed feed from `seq` on."""
+    sealed, known = local.sealed_heads.get(local.feed.folder), len(local.takeovers)
+    return (
+        local.did == published.did
+        and (sealed is None or sealed.seq < seq)
+        and published.takeovers[:known] == local.takeovers
+        and any(not order.void and order.last_good_seq < seq for order in published.takeovers[known:])
+    )
+
+
+def _outliving_their_key(local: Agent, seq: int, floor: Floor) -> list[Entry]:
+    """Of what was handed out and is void now, only a withdrawal is safe to repeat, whoever signed it."""
+    feed = local.feed
+    end = max(seq, floor[feed.folder].seq + 1 if feed.folder in floor else 0)
+    void = feed.entries[seq:end]
+    if names := sorted({entry.payload["capability"] for entry in void if entry.type == ANNOUNCED}):
+        notify(
+            f"The replaced key of {local.name} announced {', '.join(names)} outside the registry. "
+            "That is void: announce again what should be live."
+        )
+    withdrawals = [entry for entry in void if entry.type == WITHDRAWN]
+    if withdrawals:
+        notify(f"The registry lacked withdrawals of {local.name}. The new key repeats them for `push`.")
+    return withdrawals + feed.entries[end:]
 
 
 def rewrite(agent: Agent, signer: Signer, floor: Floor, change: Change) -> Agent:

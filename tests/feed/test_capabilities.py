@@ -129,3 +129,22 @@ def test_export_leaves_another_feed_alone(me):
         me.run("profile", "create", me.manifest(name))
     me.run("feed", "export", "public", "coder")
     assert "another feed" in me.run("feed", "export", "public", "tester", status=2).stderr
+
+
+@pytest.mark.parametrize("is_feed_pushed", [True, False])
+def test_exported_entries_that_a_new_key_voids_block_no_push(me, registry, server, is_feed_pushed):
+    me.run("push", me.manifest())
+    did = announce(me, "review")["did"]
+    if is_feed_pushed:
+        me.run("push", "coder.agent")
+    me.run("capability", "withdraw", "coder", "review")
+    announce(me, "exported")
+    me.run("feed", "export", "public", "coder")
+    server.serve_folder(me.work / "public")
+    assert list(Subscriber(server.url, issuer=did).sync().state) == ["exported"]
+    announce(me, "private")
+    assert "announce again" in me.run("key", "replace-agent", "coder").stderr
+    me.run("push", "coder.agent")
+    assert list(RegistrySubscriber(registry, agent="coder").sync().state) == ["private"]
+    assert list(me.json("capability", "list", "coder")["capabilities"]) == ["private"]
+    assert me.json("verify", registry)["ok"]

@@ -24,7 +24,7 @@ from agentspec.registry.sources import (
     source_folder,
 )
 from agentspec.registry.view import open_registry
-from agentspec.registry.web_feed import WebFeed
+from agentspec.registry.web_feed import PrunedError, WebFeed
 from agentspec.store.chains import Files, below
 from agentspec.store.evidence import save_evidence
 from agentspec.store.http import is_http, shown
@@ -122,6 +122,8 @@ def identify(location: str, issuer: str | None, kind: str | None) -> tuple[str, 
         return _identify_feed(location, issuer, kind)
     try:
         WebFeed(location).page(0)
+    except PrunedError:
+        raise
     except AgentSpecError as as_feed:
         try:
             return _identify_peer(location, issuer, kind)

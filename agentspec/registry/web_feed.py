@@ -11,13 +11,22 @@ from agentspec.core.errors import UnavailableError, VerificationError, notify
 from agentspec.core.schemas import require_valid
 from agentspec.feed import static
 from agentspec.feed.cursor import Cursor
-from agentspec.feed.entry import ROTATION, Entry
+from agentspec.feed.entry import CHECKPOINT, ROTATION, Entry, check_entry
 from agentspec.feed.pages import check_page_shape, first_seq, parse_received, trimmed
 from agentspec.store.http import Visit, check_url, shown
+
+_PRUNED_HINT = (
+    "It dropped them. If it was on purpose, a new subscriber can join with `feed follow --from-checkpoint`. "
+    "A registry cannot: its mirror needs every entry."
+)
 
 
 class WithheldError(VerificationError):
     """A validly signed head names entries that the server does not hand over."""
+
+
+class PrunedError(VerificationError):
+    """The server's entries start after the one that is needed."""
 
 
 class WebFeed:
@@ -59,14 +68,26 @@ class WebFeed:
         """Move a new cursor to the latest checkpoint, if the server offers one."""
         with self._named():
             point = self._beside(static.CHECKPOINT_FILE, "a checkpoint", limits.PAGE_BYTES)
+            point = self._opening_checkpoint() if point is None else point
             if point is None:
                 notify("The feed offers no checkpoint, so it is read from the start.")
                 return
             require_valid("joining-point", point)
             snapshot = self._beside(static.SNAPSHOT_FILE, "a snapshot", limits.SNAPSHOT_BYTES)
             if snapshot is None:
-                raise VerificationError("the feed offers a checkpoint without its snapshot")
+                raise VerificationError(
+                    "the feed offers a checkpoint without its snapshot",
+                    f"Ask its publisher to serve the state there as {static.SNAPSHOT_FILE}, beside the feed.",
+                )
             cursor.join(point["checkpoint"], snapshot, point["rotations"])
+
+    def _opening_checkpoint(self) -> Json | None:
+        """Find the checkpoint to which a server has cut its feed."""
+        page = self._page_at(self.url)
+        first = page["entries"][0] if page and page["entries"] else None
+        if first is None or check_entry(first).type != CHECKPOINT:
+            return None
+        return {"version": static.JOINING_POINT, "rotations": [], "checkpoint": first}
 
     def facts(self, facts_hash: str) -> Json | None:
         """Return the AgentFacts document with this hash, if the server offers it."""
@@ -92,6 +113,8 @@ class WebFeed:
                 "Give the URL of the feed or its feed.json.",
                 path=shown(self.url),
             )
+        if page["since"] is None and page["entries"] and (lowest := check_entry(page["entries"][0]).seq):
+            page = page | {"since": lowest - 1}  # all that a pruned feed has left
         if first_seq(page) <= start:
             return trimmed(page, start)
         self._is_paged = True
@@ -100,9 +123,9 @@ class WebFeed:
             first += len(older["entries"])
             if first > start:
                 return trimmed(older, start)
-        raise VerificationError(
+        raise PrunedError(
             f"the server offers entries from {first_seq(page)} on, but not entry {start}",
-            "It dropped them. If it was on purpose, a new subscriber can join with --from-checkpoint.",
+            _PRUNED_HINT,
         )
 
     def _stored_page(self, first: int) -> Json | None:

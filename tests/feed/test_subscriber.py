@@ -206,3 +206,20 @@ def test_a_damaged_or_foreign_cursor_is_never_replaced_silently(server):
     Path("cursor.json").write_text("{")
     with pytest.raises(UnavailableError, match="not a usable cursor"):
         sync(server, issuer, cursor_file="cursor.json")
+
+
+@pytest.mark.parametrize("stated_since", [None, 1])
+def test_a_feed_cut_to_its_checkpoint_is_joined_only_on_request(server, me, registry, stated_since):
+    issuer = Issuer().announce("a", "b").checkpoint().withdraw("a")
+    files = {"feed": issuer.page(1) | {"since": stated_since}}
+    server.serve_files(files)
+    url = f"{server.base}/feed"
+    follow = ("feed", "follow", url, "--issuer", issuer.did)
+    assert "--from-checkpoint" in me.run(*follow, status=1).stderr
+    assert "mirror needs every entry" in me.run("registry", "subscribe", url, status=1).stderr
+    assert "snapshot.json" in me.run(*follow, "--from-checkpoint", status=1).stderr
+    files["snapshot.json"] = {}
+    assert "states the digest" in me.run(*follow, "--from-checkpoint", status=1).stderr
+    files["snapshot.json"] = issuer.feed.state(2)
+    update = me.json(*follow, "--from-checkpoint")
+    assert (list(update["state"]), update["adopted_through"]) == (["b"], 1)

@@ -1,15 +1,16 @@
-"""List the outside agents that a registry follows in its own log. A peer's entries are never logged."""
+"""List the outside agents that a registry follows in its own log. Of a peer, only a position is logged."""
 
 from agentspec.core import limits
 from agentspec.core.canonical import Json, digest, stored
 from agentspec.core.errors import VerificationError
-from agentspec.feed.state import AGENT, ANNOUNCED, DEREGISTERED, REGISTERED, UPDATED
+from agentspec.feed.state import AGENT, ANNOUNCED, DEREGISTERED, KIND_OF_TYPE, REGISTERED, UPDATED
 from agentspec.registry.log_writer import LogWriter
 from agentspec.registry.sources import FEED, SourceCopy, load_source, source_folder
 from agentspec.store import layout
 from agentspec.store.chains import Files
 from agentspec.store.ledger import Ledger
 from agentspec.store.tree import Tree
+from agentspec.trust.log import PEER_HEAD
 from agentspec.trust.policy import Policy
 
 _MODES = ["text"]
@@ -87,14 +88,26 @@ def _seal_source(writer: LogWriter, copy: SourceCopy) -> Files:
     return {} if facts == copy.listing else {path: data}
 
 
+def _seal_peer(writer: LogWriter, copy: SourceCopy) -> None:
+    """Commit to the peer's last change of state or key. Its head moves as it commits to ours."""
+    entries, sealed = copy.feed.entries, writer.log.peers.get(copy.did)
+    for entry in reversed(entries[sealed.seq + 1 if sealed else 0 :]):
+        if entry.type in KIND_OF_TYPE or (entry.seq and entry.signer != entries[entry.seq - 1].signer):
+            writer.append({"type": PEER_HEAD, "source": copy.did, **entry.position.to_dict()})
+            return
+
+
 def seal_sources(writer: LogWriter, tree: Tree, ledger: Ledger, skipped: list[VerificationError]) -> Files:
-    """Log what has changed about each outside agent, and return the changed files. Local agents win."""
+    """Log what has changed about each source, and return the changed files. Local agents win."""
     files: Files = {}
     for did, source in sorted(writer.policy.sources.items()):
-        if source.kind != AGENT or did in writer.log.name_of:
+        if did in writer.log.name_of:
             continue
         try:
-            files |= _seal_source(writer, load_source(tree, ledger, did))
+            if source.kind == AGENT:
+                files |= _seal_source(writer, load_source(tree, ledger, did))
+            elif source.is_active:
+                _seal_peer(writer, load_source(tree, ledger, did))
         except VerificationError as error:
             skipped.append(error)
             # A faulty mirror must not keep an agent listed against the root's order.

@@ -30,6 +30,7 @@ _WORDING = {
     "registry/agent-updated": "update {agent_id}",
     "registry/agent-deregistered": "deregister {agent_id}",
     "agentspec/policy-head": "commit to policy entry {seq}",
+    "agentspec/peer-head": "commit to entry {seq} of {source}",
     "agentspec/name-bound": "bind the name {name}",
     "agentspec/names-checkpoint": "commit to the bound names",
     "policy/created": "create the registry {name}",

@@ -7,6 +7,7 @@ from agentspec.core import limits
 from agentspec.core.canonical import Json, stored
 from agentspec.core.errors import AgentSpecError, InputError, UnavailableError, VerificationError, notify
 from agentspec.feed.cursor import OTHER_KEY_HINT, Cursor
+from agentspec.feed.state import REGISTRY
 from agentspec.feed.static import facts_file
 from agentspec.registry import pinning
 from agentspec.registry.feeds import log_facts, log_from
@@ -22,6 +23,7 @@ from agentspec.registry.view import open_registry
 from agentspec.registry.web_feed import WebFeed
 from agentspec.store import layout
 from agentspec.store.chains import Files, entry_files
+from agentspec.trust.log import PEER_HEAD
 from agentspec.trust.policy import Source
 
 _REPLACED_KEY_HINT = (
@@ -39,11 +41,20 @@ def fetch_source(source: Source, copy: SourceCopy, mirrored: Files) -> tuple[Sou
             raise VerificationError(
                 f"the mirror would pass the limit of {limits.SOURCE_BYTES} bytes", "Unsubscribe from it."
             )
-        return (verify_copy(mirrored | news, copy.did, source) if news else copy), news
+        if not news:
+            return copy, {}
+        fetched = verify_copy(mirrored | news, copy.did, source)
+        return (copy, {}) if _is_echo(copy, fetched, news) else (fetched, news)
     except AgentSpecError as error:
         if OTHER_KEY_HINT in error.hint:
             error.hint = _REPLACED_KEY_HINT
         raise
+
+
+def _is_echo(copy: SourceCopy, fetched: SourceCopy, news: Files) -> bool:
+    """Whether a peer has only sealed its own mirrors, perhaps of us. That can wait for its next change."""
+    types = {entry.type for entry in fetched.feed.entries[len(copy.feed.entries) :]}
+    return copy.feed.kind == REGISTRY and types == {PEER_HEAD} and all(path.startswith(FEED) for path in news)
 
 
 def _missing_facts(state: Mapping[str, Json], copy: SourceCopy) -> set[str]:

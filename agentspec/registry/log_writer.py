@@ -24,7 +24,8 @@ class LogWriter:
     def __init__(self, policy: Policy, log: Log, key: SigningKey, last: Position | None = None) -> None:
         self.policy, self._key = policy, key
         copies = {
-            name: getattr(log, name).copy() for name in ("agents", "names", "retired", "name_of", "recent")
+            name: getattr(log, name).copy()
+            for name in ("agents", "names", "retired", "name_of", "peers", "recent")
         }
         self.log = replace(log, **copies)
         self._last = last or (log.head if log.recent else None)

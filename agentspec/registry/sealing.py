@@ -83,7 +83,8 @@ def seal(
     if with_sources:
         logged = len(writer.entries)
         files |= seal_sources(writer, tree, ledger, change.skipped)
-        sealed += sorted({f"...{e.payload['agent_id'][-8:]}" for e in writer.entries[logged:]})
+        dids = {e.payload.get("agent_id") or e.payload["source"] for e in writer.entries[logged:]}
+        sealed += sorted(f"...{did[-8:]}" for did in dids)
     if checkpoint and not (ledger.log.snapshot is not None and len(writer.log.recent) == 3):
         writer.checkpoint()
     change.is_sealed = True

@@ -124,7 +124,9 @@ def _take_facts(files: Files, copy: SourceCopy) -> None:
 
 
 def _check_seal(copy: SourceCopy, ledger: Ledger) -> None:
-    """Raise VerificationError unless the mirror holds all that our log has sealed of an outside agent."""
+    """Raise VerificationError unless the mirror holds all that our log has sealed of the source."""
+    if peer_head := ledger.log.peers.get(copy.did):
+        Chain(FEED, list(copy.feed.entries)).require(peer_head, "the seal")
     if copy.feed.kind != AGENT or copy.did in ledger.log.name_of:
         return
     if (copy.listing and digest(copy.listing)) != ledger.log.sealed_facts_hash(copy.did):

@@ -27,6 +27,7 @@ from agentspec.store.repository import Repository
 from agentspec.store.tree import Tree
 from agentspec.trust import policy as orders
 from agentspec.trust.chain import entry_path
+from agentspec.trust.log import PEER_HEAD
 
 _AGENTS_PER_TASK = 4
 _WORTH_PROCESSES = 500  # commits, or ten for each agent
@@ -133,7 +134,7 @@ def _plan_since(repository: Repository, tree: GitTree, base: GitTree, root: str,
     plan = _Plan(ledger, set(affected), reads_whole_log=False)
     plan.new_paths = frozenset(path for path in changed if agent_name(path) not in affected)
     logged = log_entries(tree, before.log.head.seq + 1, ledger.log.head.seq)
-    dids = {str(entry.payload.get("agent_id")) for entry in logged}
+    dids = {str(e.payload.get("source" if e.type == PEER_HEAD else "agent_id")) for e in logged}
     plan.names |= {ledger.log.name_of[did] for did in dids if did in ledger.log.name_of}
     mirrors = {source_folder(did): did for did in policy.sources}
     plan.sources = set(policy.sources) if orders.SOURCE_ADDED in new_orders else dids & policy.sources.keys()

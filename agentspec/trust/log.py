@@ -8,6 +8,7 @@ from agentspec.feed.entry import CHECKPOINT, ROTATION, Entry, Position
 from agentspec.feed.state import DEREGISTERED, REGISTERED, State, apply_registration
 
 POLICY_HEAD = "agentspec/policy-head"
+PEER_HEAD = "agentspec/peer-head"
 NAME_BOUND = "agentspec/name-bound"
 NAMES_CHECKPOINT = "agentspec/names-checkpoint"
 
@@ -17,6 +18,7 @@ class Log:
     """The fold of the log's entries that count.
 
     `retired` keeps the last facts hash of each deregistered agent, so that its folder stays sealed.
+    `peers` says how far the mirror of each peer registry is sealed.
     `recent` runs from the latest checkpoint, or the start, to the head; `snapshot` and `names_snapshot`
     are the state at that checkpoint.
     """
@@ -29,12 +31,14 @@ class Log:
     snapshot: State | None = None
     names_snapshot: Json | None = None
     name_of: dict[str, str] = field(default_factory=dict)
+    peers: dict[str, Position] = field(default_factory=dict)
 
     @classmethod
     def adopt(cls, snapshot: State, names: Json) -> "Log":
         """Start from stored snapshots. The checkpoint entries that must come next check them."""
         name_of = {agent: name for name, agent in names["names"].items()}
-        return cls(dict(snapshot), dict(names["names"]), dict(names["retired"]), name_of=name_of)
+        peers = {did: Position.of(head) for did, head in names.get("peers", {}).items()}
+        return cls(dict(snapshot), dict(names["names"]), dict(names["retired"]), name_of=name_of, peers=peers)
 
     @property
     def head(self) -> Position:
@@ -44,7 +48,10 @@ class Log:
         return self.agents[agent]["facts_hash"] if agent in self.agents else self.retired.get(agent)
 
     def names_document(self) -> Json:
-        return {"names": dict(self.names), "retired": dict(self.retired)}
+        peers = {did: head.to_dict() for did, head in self.peers.items()}
+        return {"names": dict(self.names), "retired": dict(self.retired)} | (
+            {"peers": peers} if peers else {}
+        )
 
     def apply(self, entry: Entry) -> None:
         payload = entry.payload
@@ -62,6 +69,10 @@ class Log:
             if self.policy_head and payload["seq"] < self.policy_head.seq:
                 raise VerificationError("the log goes back to an earlier entry of the policy")
             self.policy_head = Position.of(payload)
+        elif entry.type == PEER_HEAD:
+            if (sealed := self.peers.get(payload["source"])) and payload["seq"] <= sealed.seq:
+                raise VerificationError("the log does not move on to a later entry of the peer")
+            self.peers[payload["source"]] = Position.of(payload)
         elif entry.type == CHECKPOINT:
             self.recent, self.snapshot, self.names_snapshot = [], dict(self.agents), None
         elif entry.type == NAMES_CHECKPOINT:

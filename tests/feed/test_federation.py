@@ -349,3 +349,27 @@ def test_a_replaced_log_key_is_followed_over_git_and_refused_over_http(hub, mach
     assert reader.json("verify", b.registry)["ok"]
     publish_log(a, a_server)
     assert "by its git URL" in c.run("registry", "sync", status=1).stderr
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_a_host_cannot_cut_a_deregistration_from_a_peers_mirror(hub, machine, tmp_path, checkpoint):
+    a, b, clone = hub("a"), hub("b"), tmp_path / "clone"
+    a.run("push", a.manifest())
+    b.run("registry", "subscribe", a.registry)
+    before, reader = tip(b), machine("reader").use(b.registry)
+    assert reader.json("search", "coder")["results"]
+    a.run("deregister", "coder")
+    b.run("registry", "sync")
+    if checkpoint:
+        b.run("registry", "checkpoint")
+    git(tmp_path, "clone", b.registry, clone)
+    git(clone, "reset", "--soft", before)
+    git(clone, "restore", "--staged", "--worktree", "sources")
+    git(clone, "commit", "-m", "Keep the log, and the older mirror")
+    git(clone, "push", "--force")
+    for scope in ((), ("--base", before)):
+        assert "which the seal names, is missing" in reader.run("verify", clone, *scope, status=1).text
+    assert reader.json("search", "coder")["results"] == []
+    machine("new").use(b.registry).run("feed", "follow", "--source", a.keys["root"], status=1)
+    git(b.registry, "update-ref", "refs/heads/main", before)
+    assert "rewound" in reader.run("search", "coder", status=1).stderr

@@ -24,16 +24,20 @@ def report_change(
     for subject in change.subjects:
         output.line(Styled("  + ", "good"), subject)
     commits = count(len(change.subjects), "commit")
-    if not change.subjects:
+    is_waiting = change.proposal is None and branch is None and not connection.is_published(change.tip)
+    if is_waiting and not (dry_run and change.subjects):
+        output.line(
+            Styled("Committed ", "good"), f"{commits} in {connection.location}. Publish with `git push`."
+        )
+        output.line(
+            "If main has moved and a rebase conflicts, reset the clone to its remote and run this again."
+        )
+    elif not change.subjects:
         output.line(f"Nothing to do: {connection.location} is up to date.")
     elif dry_run:
         output.line(f"Would make {commits} in {connection.location}. Nothing was changed.")
     elif change.proposal is not None:
         _report_proposal(output, change.proposal, commits)
-    elif not connection.is_published(change.tip):
-        output.line(
-            Styled("Committed ", "good"), f"{commits} in {connection.location}. Publish with `git push`."
-        )
     else:
         output.line(Styled("Published ", "good"), f"{commits} to {connection.location}.")
     if change.subjects and not change.is_sealed and branch is None and change.proposal is None:

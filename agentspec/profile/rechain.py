@@ -12,6 +12,7 @@ from agentspec.manifest.model import Manifest
 from agentspec.profile import announcing
 from agentspec.profile.agent import Agent, CapabilityFeed
 from agentspec.profile.editor import Editor
+from agentspec.profile.experience import sprint_key
 from agentspec.store.evidence import save_evidence
 from agentspec.store.keyring import Supervisor
 from agentspec.trust import history as types
@@ -143,6 +144,12 @@ def _fork(local: Agent, merged: Agent, mine: Chain, theirs: Chain, seq: int) -> 
     return save_evidence(error)
 
 
+def _mark(entry: Entry) -> object:
+    """What an entry keeps when it moves, so that one which an interrupted push has moved is known again."""
+    sprint = sprint_key(entry.payload["portfolio"]) if entry.type == types.RETRO else None
+    return entry.type, entry.issued_at, sprint
+
+
 def replay(
     editor: Editor,
     source: Agent,
@@ -152,12 +159,11 @@ def replay(
 ) -> None:
     """Sign `entries` of a chain of `source` again at the end of the editor's, without repeats."""
     present = editor.agent.chains.get(chain.folder, Chain(chain.folder)).entries
-    # An entry keeps its time when it moves, so one that an interrupted push has moved is known again.
-    already_moved = {(entry.type, entry.issued_at) for entry in present}
+    already_moved = set(map(_mark, present[entries[0].seq if entries else 0 :]))
     earlier = [e for e in chain.entries[: entries[0].seq if entries else 0] if e.type == types.MANIFEST]
     last_manifest = earlier[-1].payload["agent_hash"] if earlier else None
     for entry in entries:
-        if (entry.type, entry.issued_at) in already_moved:
+        if _mark(entry) in already_moved:
             last_manifest = entry.payload["agent_hash"] if entry.type == types.MANIFEST else last_manifest
             continue
         try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from agentspec.core.canonical import Json
 from agentspec.feed.entry import Entry
+from agentspec.manifest.model import Manifest
 from agentspec.trust import history
 from agentspec.trust.ownership import Counted, Tenure
 
@@ -55,9 +56,10 @@ class Standing:
             self.manifests[payload["agent_hash"]] = payload["manifest"]
             self.manifest_entry, self.manifest_signer = entry, tenure.supervisor
         elif entry.type == history.RELEASED:
-            if payload["agent_hash"] not in self.manifests or payload["version"] in self.releases:
+            manifest, version = self.manifests.get(payload["agent_hash"]), payload["version"]
+            if manifest is None or Manifest(manifest).version != version or version in self.releases:
                 return False
-            self.releases[payload["version"]] = payload["agent_hash"]
+            self.releases[version] = payload["agent_hash"]
         elif entry.type == history.YANKED:
             if payload["version"] not in self.releases:
                 return False

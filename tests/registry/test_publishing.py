@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from agentspec import load_agent
+from agentspec import RefusedError, load_agent
+from agentspec.profile.workspace import Workspace
 from agentspec.registry import pull, push, verify
 from tests.support import git
 from tests.tampering import clone, commit_all, entry_files, with_change
@@ -305,3 +306,13 @@ def test_a_fault_in_one_agent_stops_its_pull_and_no_other_pull_or_seal(me, regis
 def test_with_json_an_error_is_one_document_with_a_hint(me, arguments):
     done = me.run(*arguments, "--json", status=2)
     assert json.loads(done.stdout)["error"]["hint"]
+
+
+def test_a_manifest_cannot_be_released_under_another_version_than_its_own(me):
+    manifest = load_agent(me.manifest())
+    with (
+        pytest.raises(RefusedError, match="no effect"),
+        Workspace("profiles").edit("coder", create=True) as editor,
+    ):
+        editor.set_manifest(manifest)
+        editor.append({"type": "profile/released", "version": "9.0.0", "agent_hash": manifest.agent_hash})

@@ -80,11 +80,8 @@ class Scene:
         return self.tip
 
     def mend(self, *command, by=None):
-        """Run a maintainer's command: first dry, then for real and checked as a pre-receive hook would."""
+        """Run a remedy, and check its commits as a pre-receive hook would."""
         by, old = by or self.me, self.tip
-        keys = by.json("key", "list")
-        assert by.json(*command, "--dry-run")["commits"]
-        assert (self.tip, by.json("key", "list")) == (old, keys)
         result = by.json(*command)
         self.person("hook").run("verify", self.registry, "--base", old)
         return result
@@ -117,8 +114,7 @@ class Scene:
         self.alice.retro("coder", "after")
         self.alice.run("capability", "announce", "coder", "deploy", "--interface", "a2a")
         self.alice.run("push", self.alice.manifest("coder", "2.0.0"))
-        assert self.me.json("registry", "repair")["commits"] == []
-        self.seal_and_read()
+        self.reader.run("pull", "coder")
         assert self.reader.sprints() == [*sprints, "after"]
         assert self.reader.json("verify", self.registry, "--no-cache")["history_audited"]
         assert set(self.tips) <= set(git(self.registry, "rev-list", "main").split())

@@ -127,6 +127,23 @@ def test_a_recovery_can_be_repeated_from_further_back(scene):
     assert scene.reader.sprints() == ["s1", "s2"]
 
 
+def test_a_dry_run_publishes_nothing_and_stores_no_key(scene):
+    def held():
+        return scene.tip, scene.me.json("key", "list"), scene.alice.json("key", "list")
+
+    before = held()
+    for person, *command in (
+        (scene.alice, "key", "rotate-supervisor"),
+        (scene.alice, "key", "replace-agent", "coder"),
+        (scene.alice, "transfer", "offer", "coder", "bob"),
+        (scene.me, "key", "rotate-root"),
+        (scene.me, "key", "recover-root", "--recovery", scene.recovery),
+        (scene.me, "registry", "revoke", "bob"),
+    ):
+        assert person.json(*command, "--dry-run")["commits"]
+    assert held() == before
+
+
 def test_a_void_order_cannot_silence_the_rightful_key():
     key = SigningKey.generate()
     entry = sign_entry(key, {"type": "other/event"}, None, "2030-01-01T00:00:00Z")

@@ -21,6 +21,7 @@ def test_seals_made_on_top_of_a_damaged_log_are_kept(scene):
     scene.me.run("registry", "admit", "carol", scene.person("carol").supervisor)
     seen = scene.reader.json("state")
     scene.mend("registry", "repair")
+    assert scene.me.json("registry", "repair")["commits"] == []
     assert scene.reader.json("state")["agents"] == seen["agents"]
     assert scene.reader.json("verify", scene.registry)["ok"]
 

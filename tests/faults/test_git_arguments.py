@@ -35,6 +35,7 @@ def test_a_location_is_only_ever_a_location(me, registry, trap):
     for location in (*commands_in(trap), *transports, *hosts):
         for command in (("pull", "coder"), ("push", "coder"), ("verify",), ("doctor",)):
             assert me.run(*command, f"--registry={location}", status=None).status in (2, 3), location
+        assert me.run("registry", "subscribe", "--", location, status=None).status in (2, 3), location
     for location in (commands_in(trap)[1], transports[0], *hosts[1:3]):
         assert me.run("push", "coder", "--branch=b", f"--fork={location}", status=None).status in (2, 3)
 
@@ -47,6 +48,7 @@ def test_a_branch_name_or_revision_is_only_ever_one(me, registry, trap):
         me.run("push", "coder", f"--branch={text}", status=2)
         me.run("state", f"--at={text}", status=2)
         me.run("verify", registry, f"--base={text}", status=2)
+        me.run("review", registry, f"--base={text}", status=2)
         me.run("pull", "--", text, status=2)
         me.run("registry", "admit", "--", text, me.supervisor, status=2)
     assert git(registry, "for-each-ref") == refs

@@ -68,9 +68,9 @@ def test_bash_completes_commands_and_options(me):
     ]
 
 
-def on_a_terminal(machine, *arguments):
+def on_a_terminal(machine, *arguments, columns=100):
     screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 100))
+    termios.tcsetwinsize(terminal, (24, columns))
     process = machine.spawn(*arguments, stdout=terminal, stderr=terminal)
     os.close(terminal)
     shown = b""
@@ -98,3 +98,22 @@ def test_colour_and_wrapping_only_on_a_terminal_and_users_text_stays_text(me, mo
     assert "\x1b" not in plain
     assert plain.count("word") == 60
     assert max(map(len, plain.splitlines())) <= 100
+
+
+def test_a_table_too_wide_for_the_terminal_is_stacked_and_keys_stay_whole(me, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    me.env["NO_COLOR"] = "1"
+    me.retro(me.manifest(), notes=" ".join(["word"] * 60))
+    keys = re.findall(r"did:key:\w+", me.run("key", "list").stdout)
+    assert re.findall(r"did:key:\w+", on_a_terminal(me, "key", "list", columns=80)) == keys != []
+    narrow = on_a_terminal(me, "memory", "list", "coder", columns=50)
+    assert narrow.count("word") == 60
+    assert max(map(len, narrow.splitlines())) <= 50
+
+
+def test_slips_get_short_hints_that_lead_somewhere(me):
+    assert "bash, zsh, fish\n" in me.run("completion", status=2).stderr
+    assert "`agentspec schema`" in me.run("schema", "agent", status=2).stderr
+    assert "`agentspec profile list`" in me.run("profile", "show", "coder", status=2).stderr
+    me.run("registry", "init", "r.git", "--bare")
+    assert "`agentspec pull`" in me.run("search", "ag1:0123456789ab", "--registry", "r.git").stdout

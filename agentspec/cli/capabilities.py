@@ -39,7 +39,8 @@ def _describe(profile: "AgentProfile") -> dict[str, object]:
 def _report(output: Output, profile: "AgentProfile", is_new: bool, done: str, already: str) -> None:
     output.data({**_describe(profile), "is_new": is_new})
     if is_new:
-        output.line(Styled("Signed ", "good"), f"{done}. Publish it with `agentspec push` or `feed export`.")
+        publish = f"`agentspec push {profile.agent_id}`, or without a registry `agentspec feed export`"
+        output.line(Styled("Signed ", "good"), f"{done}. Publish it with {publish}.")
     else:
         output.line(f"{already}. Nothing changed.")
 

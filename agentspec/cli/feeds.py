@@ -188,7 +188,7 @@ def _print_update(output: Output, update: "Update") -> None:
     output.line(f"{reach}: {count(len(rows), 'change')} since the last visit.")
     if rows:
         output.table(
-            ["entry", "change", "agent" if update.kind == "registry" else "capability", "detail"], rows
+            ["Entry", "Change", "Agent" if update.kind == "registry" else "Capability", "Detail"], rows
         )
 
 

@@ -40,7 +40,7 @@ def list_keys(output: Output) -> None:
         output.line("No keys yet. Each is made when it is first needed.")
         return
     output.table(
-        ["role", "key", "for", "from"],
+        ["Role", "Key", "For", "From"],
         [[r["role"], r["did"], r["label"], f"${r['variable']}" if r["variable"] else "file"] for r in rows],
     )
     output.line(f"The files are in {keyring.keys_folder()}.")

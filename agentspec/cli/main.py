@@ -65,9 +65,8 @@ def _as_our_error(error: Exception) -> AgentSpecError:
         return error
     if isinstance(error, click.ClickException):
         context = getattr(error, "ctx", None)
-        return InputError(
-            error.format_message(), f"Run `{context.command_path if context else 'agentspec'} --help`."
-        )
+        message = error.format_message().replace("\n\t", " ")  # click lists choices one a line
+        return InputError(message, f"Run `{context.command_path if context else 'agentspec'} --help`.")
     return UnavailableError(
         str(getattr(error, "strerror", None) or error), path=getattr(error, "filename", None)
     )

@@ -38,7 +38,7 @@ def _show(out: Output, memories: Sequence["Memory"], **more: object) -> None:
         for m in memories
     ]
     if rows:
-        out.table(["id", "status", "confidence", "seen", "used", "text"], rows)
+        out.table(["Id", "Status", "Confidence", "Seen", "Used", "Text"], rows)
     else:
         out.line("No memories.")
 

@@ -46,11 +46,22 @@ def _echo(parts: Sequence[Part], *, err: bool = False) -> None:
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def _fitted(widths: list[int]) -> list[int]:
+def _narrowest(text: str) -> int:
+    """A cell of one word, such as a key or an id, is never split: people copy it."""
+    return min(len(text), _NARROWEST_COLUMN) if " " in text else len(text)
+
+
+def _fitted(cells: list[list[str]]) -> list[int] | None:
+    """Return the width of each column, or None if they cannot fit the terminal."""
+    columns = list(zip(*cells, strict=True))
+    widths = [max(1, *map(len, column)) for column in columns]
     if sys.stdout.isatty():
         room = shutil.get_terminal_size().columns - 2 * len(widths)
-        while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-            widths[widths.index(max(widths))] -= 1
+        least = [max(1, *map(_narrowest, column)) for column in columns]
+        if sum(least) > room:
+            return None
+        while sum(widths) > room:
+            widths[max((w, i) for i, w in enumerate(widths) if w > least[i])[1]] -= 1
     return widths
 
 
@@ -77,10 +88,13 @@ class Output:
         self.line(Styled(text, "strong"))
 
     def table(self, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        """Print columns, wrapping cells to fit a terminal. Nothing is cut off."""
+        """Print columns, wrapped or else stacked to fit a terminal. Nothing is cut off."""
         styled = [[Styled(header, "faint") for header in headers], *rows]
         cells = [[printable(c.text if isinstance(c, Styled) else str(c)) for c in row] for row in styled]
-        widths = _fitted([max(1, *map(len, column)) for column in zip(*cells, strict=True)])
+        widths = _fitted(cells)
+        if widths is None:
+            self._stacked(cells[0], cells[1:])
+            return
         for row, texts in zip(styled, cells, strict=True):
             wrapped = [
                 [t] if len(t) <= w else textwrap.wrap(t, w) for t, w in zip(texts, widths, strict=True)
@@ -92,6 +106,17 @@ class Output:
                     text = text.rstrip() if column == len(widths) else text.ljust(widths[column - 1] + 2)
                     parts.append(Styled(text, cell.style) if isinstance(cell, Styled) else text)
                 self.line(*parts)
+
+    def _stacked(self, headers: list[str], rows: list[list[str]]) -> None:
+        indent = max(map(len, headers)) + 4
+        room = max(_NARROWEST_COLUMN, shutil.get_terminal_size().columns - indent)
+        for number, row in enumerate(rows):
+            if number:
+                self.line()
+            for header, text in zip(headers, row, strict=True):
+                lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+                for index, line in enumerate(lines):
+                    self.line(Styled(f"  {'' if index else header}".ljust(indent), "faint"), line)
 
     def note(self, message: str) -> None:
         _echo([Styled("note: ", "warning"), message], err=True)

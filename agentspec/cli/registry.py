@@ -61,7 +61,7 @@ def init(
     ).policy
     keys = {"root": policy.root, "log_key": policy.log_key, "supervisor": next(iter(policy.supervisors))}
     output.data({"name": policy.name, "path": str(path), **keys, "before_github": hosting.gaps()})
-    output.line(Styled("Created ", "good"), f"the registry {policy.name} in {path}.")
+    output.line(Styled("Created ", "good"), f"a registry named {policy.name!r} in {path}.")
     output.line(f"Its root is {policy.root}. Give that to readers, for --trust.")
     output.line(f"Publish with `agentspec push MANIFEST --registry {path}`.")
     if bare:

@@ -80,7 +80,9 @@ def search(
     output.data({"results": shown, "total": total, "log_seq": found.log_seq, "unverified": found.unverified})
     for listing in shown:
         _print_listing(output, listing, [*query.words.split(), *skills])
-    if not shown:
+    if not shown and query.words.startswith(("ag1:", "did:")):
+        output.line("No agent matches. To find one by its hash or DID, run `agentspec pull` with it.")
+    elif not shown:
         output.line("No agent matches. Every word and filter must fit, so try fewer.")
     else:
         part = f"The best {limit} of " if total > limit else ""

@@ -54,7 +54,7 @@ def list_traces(out: Output, agent: str | None, limit: int) -> int:
     out.data({"executions": found, "problems": [problem.to_dict() for problem in problems]})
     if found:
         out.table(
-            ["execution", "started (UTC)", "agent", "reads", "writes", "recalled"],
+            ["Execution", "Started (UTC)", "Agent", "Reads", "Writes", "Recalled"],
             [[e["id"], e["at"][:19], e["agent"], e["reads"], e["writes"], e["recalled"]] for e in found],
         )
     else:
@@ -78,7 +78,7 @@ def show_trace(out: Output, execution_id: str) -> None:
     if events:
         out.line()
         out.table(
-            ["time (UTC)", "event", "call", "profile or memory"],
+            ["Time (UTC)", "Event", "Call", "Profile or memory"],
             [
                 [e["at"][:23], e["event"], e.get("operation", ""), e.get("profile", e.get("memory", ""))]
                 for e in events

@@ -36,7 +36,7 @@ def _show_profile(out: Output, name: str | None) -> None:
     out.line(Styled(name, "strong"), " (default)" if is_default else "")
     if entries:
         rows = [[key, "shared" if key in current.shared else "", value] for key, value in entries.items()]
-        out.table(["key", "", "value"], rows)
+        out.table(["Key", "", "Value"], rows)
 
 
 def _list_profiles(out: Output) -> None:
@@ -221,7 +221,7 @@ def access(out: Output, agent: str | None, profiles: Path) -> None:
         for key, entry in agents.items()
     ]
     if rows:
-        out.table(["agent", "sources", "profile", "write", "identity"], rows)
+        out.table(["Agent", "Sources", "Profile", "Write", "Identity"], rows)
     else:
         out.line("No settings: each agent has the sources that its package declares, and cannot write.")
     out.line(Styled(f"File: {grants.FILE.path}", "faint"))

@@ -49,7 +49,8 @@ def load_schema(name: str) -> Json:
     """Return a schema that stands alone: the shared definitions are copied in."""
     if name not in schema_names():
         raise InputError(
-            f"there is no schema {name!r}", f"Choose one of: {', '.join(sorted(schema_names()))}."
+            f"there is no schema {name!r}",
+            "Choose one of those that `agentspec schema` lists, such as manifest or feedback.",
         )
     text = _read(name)
     schema: Json = json.loads(text.replace(f'"{_COMMON}{_SUFFIX}#', '"#'))

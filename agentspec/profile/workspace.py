@@ -154,7 +154,8 @@ class Workspace:
         if local is None:
             raise InputError(
                 f"there is no profile of {name} in {self.shown}",
-                f"Run `agentspec profile create {name}.agent`, or `agentspec pull {name}`.",
+                "`agentspec profile list` shows the names here. "
+                f"To add one, run `agentspec profile create MANIFEST` or `agentspec pull {name}`.",
             )
         return local
 

@@ -166,7 +166,7 @@ def _git() -> Results:
 def _profiles(folder: Path, trust: str | None) -> Results:
     workspace = Workspace(folder)
     if not workspace.folder.exists():
-        yield f"there is no {folder} yet: `agentspec profile create` or `agentspec pull` makes it"
+        yield f"there is no folder {folder} yet: `agentspec profile create` or `agentspec pull` makes it"
         return
     report = verify_profiles(folder, trust, None)
     yield from report.problems

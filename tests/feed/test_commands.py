@@ -110,7 +110,7 @@ def test_follow_prints_changes_as_text(me, server):
     follow = ("feed", "follow", server.url, "--issuer", issuer.did)
     assert me.run(*follow).stdout.splitlines() == [
         "Complete through entry 1: 2 changes since the last visit.",
-        "  entry  change   capability  detail",
+        "  Entry  Change   Capability  Detail",
         "  0      added    a           a2a",
         "  1      removed  a           \\x1b[2Jgone",
     ]

@@ -1,7 +1,7 @@
 """The records of a CV, as copies: changing one changes nothing that is signed."""
 
 import hashlib
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -76,9 +76,10 @@ class Memory:
 
     def to_record(self) -> Json:
         """Return the fields that are stored."""
-        stored = ("id", "content", "category", "confidence", "source", "created_at", "tags")
-        document = self.to_dict()
-        return {name: document[name] for name in stored}
+        plain = {
+            name: getattr(self, name) for name in ("id", "content", "category", "confidence", "created_at")
+        }
+        return plain | {"source": self.source.to_dict(), "tags": copy(self.tags)}
 
     def to_dict(self) -> Json:
         return asdict(self) | {"status": str(self.status), "source": self.source.to_dict()}

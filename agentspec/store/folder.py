@@ -36,11 +36,13 @@ class FolderTree:
         here, mode = str(self.top), stat.S_IFDIR if path or self.top.is_dir() else 0
         for part in filter(None, path.split("/")):
             here = os.path.join(here, part)
-            with disk_errors(Path(here)):
-                try:
-                    mode = os.lstat(here).st_mode
-                except (FileNotFoundError, NotADirectoryError):
-                    return 0
+            try:
+                mode = os.lstat(here).st_mode
+            except (FileNotFoundError, NotADirectoryError):
+                return 0
+            except OSError:
+                with disk_errors(Path(here)):  # making a Path costs more than the lstat
+                    raise
             if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
                 raise VerificationError("a link or special file is not allowed here", path=path)
         return mode

@@ -37,24 +37,24 @@ from tests.bench import samples
 
 DEFAULT_FOLDER = Path(tempfile.gettempdir()) / "agentspec-bench"
 _AGENTS_PER_TEAM = 20
-_BY_PULL_REQUEST = 0.12
-_SEALED_AT_ONCE = 0.15
 _FIRST_COMMIT_TIME = 1_700_000_000
 
 
 @dataclass(frozen=True)
 class Size:
-    """`mix` weighs retros, capability changes and releases."""
+    """`mix` weighs retros, capability changes and releases. The chances are those of each step."""
 
     agents: int
     commits: int
     mix: tuple = (76, 22, 2)
+    chance_of_review: float = 0.12
+    chance_of_seal: float = 0.15
 
 
 SIZES = {
     "small": Size(100, 10_000),
     "large": Size(1_000, 100_000),
-    "feeds": Size(100, 30_000, mix=(0, 1, 0)),
+    "feeds": Size(100, 30_000, mix=(0, 1, 0), chance_of_review=0, chance_of_seal=0),
 }
 
 
@@ -110,7 +110,7 @@ class _Community:
                 self._found()
             elif self.in_review and random.random() < 0.3:
                 self._merge()
-            elif self.unsealed and left > 4 and random.random() < _SEALED_AT_ONCE:
+            elif self.unsealed and left > 4 and random.random() < size.chance_of_seal:
                 self._seal()
             else:
                 [editor] = random.choices(self.editors, cum_weights=busyness[: len(self.editors)])
@@ -149,7 +149,7 @@ class _Community:
         else:
             announcing.announce(editor, name, f"https://agents.example/{name}/v{len(agent.feed.entries)}")
         files = self._new_files(agent, lengths)
-        if may_take_two and random.random() < _BY_PULL_REQUEST:
+        if may_take_two and random.random() < self.size.chance_of_review:
             self.kinds[kind] += 1
             mark = self.stream.commit(f"{agent.name}: {kind}", files, on_main=False)
             self.in_review.append((editor, mark, files))

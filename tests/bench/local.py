@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 from random import Random
-from statistics import median
 
 from agentspec.manifest.rendering import render_manifest
 from tests.bench import samples
@@ -23,10 +22,7 @@ def retro(bench):
         user, random = _author(bench), Random(1)
         (user.folder / "sprints.json").write_text(json.dumps([samples.feedback(random) for _ in range(1007)]))
         script = Path(__file__).with_name("retro_loop.py")
-        seconds = [
-            float(s) for s in user.run(programs / "python", script, "coder.agent", "sprints.json").split()
-        ]
-        return median(seconds[2:17]), median(seconds[992:])
+        return map(float, user.run(programs / "python", script, "coder.agent", "sprints.json").split())
 
     early, late = around_sprints_10_and_1000(bench.ours)
     yield ratio("`process_retro`: sprint 1,000 / sprint 10", late, early, most=1.5)

@@ -1,4 +1,4 @@
-"""Print the seconds that each `process_retro` takes. The same text runs on both implementations.
+"""Print the seconds of `process_retro` around sprints 10 and 1,000. It runs on both implementations.
 
 python retro_loop.py MANIFEST FEEDBACK_LIST
 """
@@ -6,15 +6,29 @@ python retro_loop.py MANIFEST FEEDBACK_LIST
 import json
 import sys
 import time
+from pathlib import Path
+from statistics import median
 
 from agentspec import load_agent
 from agentspec.profile import ProfileManager
 
-manager = ProfileManager("./profiles")
-profile = manager.create_profile(load_agent(sys.argv[1]))
-with open(sys.argv[2]) as file:
-    for number, feedback in enumerate(json.load(file), 1):
+feedback = json.loads(Path(sys.argv[2]).read_text())
+
+
+def sprints(folder):
+    manager = ProfileManager(folder)
+    profile = manager.create_profile(load_agent(sys.argv[1]))
+    for number, report in enumerate(feedback, 1):
         start = time.perf_counter()
-        manager.process_retro(profile, feedback=feedback, sprint_id=f"sprint-{number}", project="Bench")
-        print(time.perf_counter() - start)
-assert len(manager.load_profile(profile.agent_id).portfolio) == number
+        manager.process_retro(profile, feedback=report, sprint_id=f"sprint-{number}", project="Bench")
+        seconds = time.perf_counter() - start
+        assert number not in (10, 1000) or len(manager.load_profile(profile.agent_id).portfolio) == number
+        yield seconds
+
+
+young, old = sprints("./young"), sprints("./old")
+for agent, count in ((young, 2), (old, 992)):
+    for _ in range(count):
+        next(agent)
+# In turns, so that a change in the machine's speed hits both alike.
+print(*map(median, zip(*((next(young), next(old)) for _ in range(15)), strict=True)))

@@ -150,14 +150,14 @@ def route(
     """Print what each agent receives of RECORDS under a brain's plan. A plan outside $P is refused."""
     from agentspec.dcp import routing
     from agentspec.dcp.grants import Grants
-    from agentspec.profile.competence import competences
+    from agentspec.profile.competence import recipients
 
     grants = Grants.parse(read_text(grants_file), read_schema(schema_file), grants_file)
     if to is not None and to not in grants.fields:
         raise InputError(f"{to} is not listed under $P", "Check the name given to --to.", path=grants_file)
     records = _read_records(records_file, grants.schema, decimal)
-    agents = competences(grants.fields, profiles)
-    deliveries = routing.route(records, read_text(plan), grants, brain, agents, path=plan)
+    agents, gone = recipients(grants.fields, profiles)
+    deliveries = routing.route(records, read_text(plan), grants, brain, agents, deregistered=gone, path=plan)
     shown = []
     for sent in deliveries:
         if to is None:

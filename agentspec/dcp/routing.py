@@ -5,7 +5,7 @@ A plan is checked whole before any record is read, and a refusal reads the same 
 one that does not exist.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from agentspec.dcp.competence import POOLS, Competence
 from agentspec.dcp.grants import Grants
 from agentspec.dcp.schema import Rule, Schema, check_field_name
 from agentspec.dcp.wire import encode, rows_of
+
+_KEEP_WITHIN_GRANTS = "Keep the route within $P. Only the system's grants file can widen it."
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,16 @@ class _Route:
     level: str | None
 
 
+@dataclass(frozen=True)
 class _Checker:
-    def __init__(self, plan: Document, grants: Grants, brain: str, agents: Mapping[str, Competence]) -> None:
-        self.plan, self.grants, self.brain, self.agents = plan, grants, brain, agents
+    plan: Document
+    grants: Grants
+    brain: str
+    agents: Mapping[str, Competence]
+    deregistered: Collection[str]
 
-    def refusal(self, location: Location, message: str) -> RefusedError:
+    def refusal(self, location: Location, message: str, hint: str = _KEEP_WITHIN_GRANTS) -> RefusedError:
         error = self.plan.error(location, message)
-        hint = "Keep the route within $P. Only the system's grants file can widen it."
         return RefusedError(error.message, hint, path=error.path, line=error.line)
 
     def checked(self, index: int, stated: Json) -> _Route:
@@ -54,10 +59,11 @@ class _Checker:
             raise self.plan.error((*here, "$R"), "needs either `agent` or `pool`")
         self.require(here, self.brain, named)
         if "agent" in routing:
-            recipients = [routing["agent"]]
             self.require(here, routing["agent"], named)
+            recipients = [routing["agent"]]
         else:
             recipients = self.members((*here, "$R", "pool"), routing["pool"], named)
+        recipients = self.still_listed((*here, "$R"), recipients)
         return _Route(
             {name: self.condition((*here, "$R", "where", name), name, where[name]) for name in where},
             {agent: self.shape((*here, "$O"), shaping, agent) for agent in recipients},
@@ -88,6 +94,13 @@ class _Checker:
         if not allowed:
             raise self.refusal(here, f"no agent in the pool {pool} has $P for this route's fields")
         return allowed
+
+    def still_listed(self, here: Location, recipients: list[str]) -> list[str]:
+        listed = [agent for agent in recipients if agent not in self.deregistered]
+        if not listed:
+            message = f"{', '.join(recipients)} {'was' if len(recipients) == 1 else 'were'} deregistered"
+            raise self.refusal(here, message, "Send these rows to another agent or pool.")
+        return listed
 
     def condition(self, here: Location, name: str, stated: Any) -> Rule:
         rule = self.grants.schema.rules[name]
@@ -123,17 +136,19 @@ def route(
     brain: str,
     agents: Mapping[str, Competence] | None = None,
     *,
+    deregistered: Collection[str] = (),
     path: object = None,
 ) -> list[Delivery]:
     """Carry out `plan`, the YAML or JSON that `brain` wrote. The caller, never the plan, names the brain.
 
     `agents` gives levels, and the members of the three task pools. A pool's rows are dealt out in turn.
-    Raises RefusedError if the plan reaches outside $P, and InputError if it or a record is malformed.
+    The agents in `deregistered` get nothing. Raises RefusedError if the plan reaches outside $P or a route
+    has only such recipients, and InputError if the plan or a record is malformed.
     """
     document = parse_document(plan, path)
     document.check("dcp-routes")
     agents = agents or {}
-    checker = _Checker(document, grants, brain, agents)
+    checker = _Checker(document, grants, brain, agents, deregistered)
     routes = [checker.checked(index, stated) for index, stated in enumerate(document.value["routes"])]
     schema = grants.schema
     valid = [dict(zip(schema.fields, row, strict=True)) for row in rows_of(schema, records)]

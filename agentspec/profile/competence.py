@@ -46,11 +46,17 @@ def competence_of(agent: str, profiles: Path) -> Competence:
     return profile.competence if profile else Competence.initial(manifest.capability)
 
 
-def competences(names: Iterable[str], profiles: Path) -> dict[str, Competence]:
-    """Return the state of each named agent that the folder holds and that is not deregistered."""
+def recipients(names: Iterable[str], profiles: Path) -> tuple[dict[str, Competence], set[str]]:
+    """Of the named agents that the folder holds, return the listed ones' states, and the others' names."""
     manager = ProfileManager(profiles)
-    found = (manager.load_profile(name) for name in sorted({*names} & {*manager.list_profiles()}))
-    return {p.agent_id: p.competence for p in found if p._agent.unlisted_reason is None}
+    listed, deregistered = {}, set()
+    for name in sorted({*names} & {*manager.list_profiles()}):
+        profile = manager.load_profile(name)
+        if profile._agent.unlisted_reason is None:
+            listed[name] = profile.competence
+        else:
+            deregistered.add(name)
+    return listed, deregistered
 
 
 class SignedChannel(Channel):

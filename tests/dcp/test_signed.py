@@ -108,6 +108,28 @@ def test_routing_to_a_task_pool_uses_the_folder(me):
     assert (sent["agent"], sent["level"], sent["rows"]) == ("worker-1", "L3", 3)
 
 
+def test_no_route_reaches_a_deregistered_agent(me, team):
+    for name in ("worker-1", "worker-2"):
+        observe(me, me.manifest(name))
+        me.run("push", f"{name}.agent")
+    options = ["--schema", "log.json", "--grants", me.write("grants.yaml", GRANTS), "--brain", "brain"]
+
+    def route(target, status=0):
+        plan = me.write("plan.yaml", f"routes: [{{$R: {{{target}}}}}]")
+        return me.json("dcp", "route", me.write("log.csv", CSV), *options, "--plan", plan, status=status)
+
+    def shares(target):
+        return {sent["agent"]: sent["rows"] for sent in route(target)["deliveries"]}
+
+    assert shares("pool: workers") == {"worker-1": 2, "worker-2": 1}
+    me.run("deregister", "worker-1")
+    assert shares("pool: workers") == shares("pool: complex") == {"worker-2": 3}
+    assert "worker-1 was deregistered" in route("agent: worker-1", status=1)["error"]["message"]
+    me.run("deregister", "worker-2")
+    assert "worker-1, worker-2 were deregistered" in route("pool: workers", status=1)["error"]["message"]
+    assert shares("agent: auditor") == {"auditor": 3}  # it has no profile, and so is a new agent
+
+
 def open_channel(answer, **options):
     manager = ProfileManager()
     return SignedChannel(manager, manager.load_profile("coder"), lambda _: answer, LOG, **options)

@@ -19,6 +19,7 @@ YAML_NODES = 50_000  # after alias expansion
 INHERITANCE_DEPTH = 16
 LARGEST_INTEGER = 2**53 - 1  # the largest that every JSON reader holds exactly
 NAME_LENGTH = 64
+LABEL_LENGTH = 200  # a project, sprint, skill or tag
 TEXT_LENGTH = 10_000  # one memory, note or reason
 RECALL_WORDS = 1_000  # distinct words of a task that are searched for
 SEARCH_WORDS = 100  # of one search of a registry

@@ -12,7 +12,6 @@ BLOCKER = ("caloron:retro.blocker", 0.9)
 NOTE = (DEFAULT_CATEGORY, 0.6)
 _IDENTITY = ("caloron:evolution.change", 1.0)
 _MODELS = ("caloron:professional.tool_knowledge", 1.0)
-_LABEL_LENGTH = 200
 
 
 def _memory(content: str, kind: tuple[str, float], source: MemorySource, at: str) -> Json:
@@ -39,7 +38,7 @@ def manifest_draft(manifest: Manifest) -> Json:
     source, at = MemorySource(type="manifest", agent_id=manifest.name), now()
     declared = {"level": "declared", "confidence": LEVELS["declared"][1], "evidence_type": "manifest"}
     declared |= {"evidence": f"declared in version {manifest.version}", "sprint_id": ""}
-    skills = distinct_skills([skill[:_LABEL_LENGTH] for skill in manifest.skill_names])
+    skills = distinct_skills([skill[: limits.LABEL_LENGTH] for skill in manifest.skill_names])
     return {
         "type": history.MANIFEST,
         "agent_hash": manifest.agent_hash,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from agentspec.core import limits
 from agentspec.core.canonical import Json, canonical
 from agentspec.core.documents import Document
 from agentspec.core.errors import InputError, notify
@@ -17,7 +18,6 @@ _NUMBERS = ("clarity", "review_cycles", *_COUNTS)
 _OTHER_NAMES = {"technologies": "tools", "skills": "tools", "avg_clarity": "clarity", "status": "assessment"}
 _NUMBER = re.compile(r"[-+]?[0-9]{1,16}(\.[0-9]+)?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
-_LABEL_LENGTH = 200
 
 
 def clean_feedback(feedback: Mapping[str, Any] | Document) -> Json:
@@ -51,8 +51,8 @@ def clean_feedback(feedback: Mapping[str, Any] | Document) -> Json:
 
 def clean_label(value: object, what: str) -> str:
     text = str(value).strip() if isinstance(value, str | int) else ""
-    if not 0 < len(text) <= _LABEL_LENGTH:
-        raise InputError(f"{what} must be text of 1 to {_LABEL_LENGTH} characters")
+    if not 0 < len(text) <= limits.LABEL_LENGTH:
+        raise InputError(f"{what} must be text of 1 to {limits.LABEL_LENGTH} characters")
     canonical(text)
     return text
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
+from agentspec.core import limits
 from agentspec.core.canonical import Json
 from agentspec.core.schemas import first_violation
 from agentspec.profile.drafts import distinct_skills
@@ -22,7 +23,6 @@ _BLANK_DETAILS: Json = {
     "technologies": [],
     "pr_urls": [],
 }
-_LABEL_LENGTH = 200
 _MEMORIES_IN_AN_ENTRY = 50
 
 
@@ -50,9 +50,8 @@ def has_details(old: OldRecord) -> bool:
 def misfit(old: OldRecord, with_details: bool) -> str:
     """Say why a history cannot hold this record, if it cannot: the old tool bounds nothing."""
     if old.kind == SKILLS:
-        return (
-            "" if 0 < len(old.fields["skill"].strip()) <= _LABEL_LENGTH else "its name is empty or too long"
-        )
+        fits = 0 < len(old.fields["skill"].strip()) <= limits.LABEL_LENGTH
+        return "" if fits else "its name is empty or too long"
     if old.kind == MEMORIES:
         violation = first_violation(
             "proposal", memory_record(old, with_details) | {"status": "proposed", "reason": ""}
@@ -117,7 +116,7 @@ class Drafts:
             else:
                 name = sprint_id
                 if (project, name) in taken:
-                    names = (f"{sprint_id[: _LABEL_LENGTH - 10]} ({number})" for number in count(2))
+                    names = (f"{sprint_id[: limits.LABEL_LENGTH - 10]} ({number})" for number in count(2))
                     name = next(n for n in names if (project, n) not in taken and (project, n) not in in_file)
                     self.renamed.append(name)
                 taken.add((project, name))

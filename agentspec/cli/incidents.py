@@ -49,7 +49,9 @@ def report_void(
         output.line(Styled("Void:", "warning"))
         output.table(["in", "entry", "what"], [[row["chain"], row["seq"], row["what"]] for row in rows])
     else:
-        output.line("Nothing becomes void. If a thief has published anything, run this again with --at REV.")
+        output.line(
+            "Nothing in the registry becomes void. If a thief has published there, name an earlier --at REV."
+        )
     return rows
 
 

@@ -1,5 +1,6 @@
 """The feeds that a registry or a profiles folder holds, ready to be paged or laid out as static files."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -123,6 +124,8 @@ def registry_feed(view: View, agent: str | None = None, source: str | None = Non
 
 def write_static(folder: Path, feed: Feed, facts: dict[str, Json]) -> int:
     """Write a feed's static files over those of an earlier run, and return how many there are."""
+    if any(os.path.isfile(path) for path in (folder, *folder.parents)):
+        raise InputError("a file is where the feed's folder must go", "Name a folder.", path=folder)
     files = static.static_files(feed, facts.values())
     with disk_errors(folder):
         existing = {name: (folder / name).read_bytes() for name in files if (folder / name).is_file()}

@@ -129,6 +129,8 @@ def test_export_leaves_another_feed_alone(me):
         me.run("profile", "create", me.manifest(name))
     me.run("feed", "export", "public", "coder")
     assert "another feed" in me.run("feed", "export", "public", "tester", status=2).stderr
+    for out in ("coder.agent", "coder.agent/feed"):
+        assert "Name a folder" in me.run("feed", "export", out, "coder", status=2).stderr
 
 
 @pytest.mark.parametrize("is_feed_pushed", [True, False])
@@ -143,7 +145,8 @@ def test_exported_entries_that_a_new_key_voids_block_no_push(me, registry, serve
     server.serve_folder(me.work / "public")
     assert list(Subscriber(server.url, issuer=did).sync().state) == ["exported"]
     announce(me, "private")
-    assert "announce again" in me.run("key", "replace-agent", "coder").stderr
+    replaced = me.run("key", "replace-agent", "coder")
+    assert "announce again" in replaced.stderr and "Nothing in the registry becomes void" in replaced.stdout
     me.run("push", "coder.agent")
     assert list(RegistrySubscriber(registry, agent="coder").sync().state) == ["private"]
     assert list(me.json("capability", "list", "coder")["capabilities"]) == ["private"]

@@ -30,7 +30,7 @@ from agentspec.store import keyring, layout
 from agentspec.store.chains import ENTRY_FILE, Changes, below, entry_files
 from agentspec.store.commits import displacements
 from agentspec.store.folder import MemoryTree
-from agentspec.store.git_tree import GitTree
+from agentspec.store.git_tree import GitTree, is_safe_name
 from agentspec.store.ledger import Ledger, log_entries, read_log_head, replay_log, snapshot_files
 from agentspec.store.remote import Connection
 from agentspec.store.tree import Tree
@@ -70,7 +70,7 @@ class Repair(Change):
         self._files |= files
         self.subjects = [subject(self._words)]
         self.tip = self.view.connection.repository.commit(
-            self.view.tree.commit, self._files, self.subjects[0]
+            self.view.tree.commit, self._files, self.subjects[0], drops_unsafe=True
         )
 
 
@@ -105,6 +105,8 @@ def _prepare(connection: Connection, order: Order) -> Repair:
     if report.ok and order.succession is None:
         return repair
     try:
+        for folder, depth in ((layout.AGENTS, 2), (layout.SOURCES, 0)):
+            _drop_unsafe_names(repair, folder, depth)
         names = _mend_folders(repair, report.problems)
         log_key = order.succession.log_key if order.succession else None
         if log_key is None and order.branch is None:
@@ -149,7 +151,7 @@ def _mend_ledger(
                 restored = restored | snapshot_files(ledger.log)
         except VerificationError as error:
             raise _beyond_repair(error) from error
-        top = {name.rstrip("/") for name in tree.names("")}
+        top = {name.rstrip("/") for name in _names(tree, "")}
         files |= dict.fromkeys({layout.POLICY, layout.LOG, *(strays & top)}) | restored
     else:
         policy = ledger.policy
@@ -173,6 +175,22 @@ def _folded(tree: Tree, policy: Policy) -> Ledger:
     return Ledger(policy, replay_log(tree, policy, head["seq"], None), head)
 
 
+def _is_safe_path(path: str) -> bool:
+    return all(map(is_safe_name, path.split("/")))
+
+
+def _drop_unsafe_names(repair: Repair, folder: str, depth: int) -> None:
+    """One such name between the agents' folders makes all beside it unreadable, and cannot be a path."""
+    try:
+        repair.tree.names(folder)
+    except VerificationError:
+        repair.commit({f"{folder}/-": None})  # deleting what cannot be there rewrites the folder
+        repair.restored.append(folder)
+    for name in _names(repair.tree, folder) if depth else ():
+        if len(name) == 2 and name.endswith("/"):
+            _drop_unsafe_names(repair, f"{folder}/{name[0]}", depth - 1)
+
+
 def _mend_folders(repair: Repair, found: list[VerificationError]) -> set[str]:
     """Restore faulty folders until none is left, and return the agents among them."""
     repository, ledger, tip = repair.view.connection.repository, repair.ledger, repair.view.tree.commit
@@ -185,6 +203,7 @@ def _mend_folders(repair: Repair, found: list[VerificationError]) -> set[str]:
         if repair.tip != tip:
             found = verify_tip(repository, repair.tip, ledger.root, None, _PINNED)[0].problems
         areas = {layout.area_of(problem.path or "") for problem in found} - done - {""}
+        areas = set(filter(_is_safe_path, areas))  # the others are gone, and only history holds them
         if not areas:
             return set(filter(None, map(agent_name, done)))
         files: Changes = dict.fromkeys(areas)
@@ -217,7 +236,7 @@ def _bad_files(repair: Repair, problems: Iterable[VerificationError]) -> set[tup
     bad = {
         (displaced.path, audit.content_hash(displaced.old))
         for displaced in displacements(repository, repair.tip, tip.commit)
-        if ENTRY_FILE.fullmatch(displaced.path)
+        if ENTRY_FILE.fullmatch(displaced.path) or not _is_safe_path(displaced.path)
     }
     for problem in problems:
         path = problem.path or ""

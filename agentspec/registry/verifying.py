@@ -11,7 +11,6 @@ from agentspec.core.errors import ForkError, InputError, UnavailableError, Verif
 from agentspec.core.keys import fingerprint
 from agentspec.core.text import count
 from agentspec.registry import pinning
-from agentspec.registry.past import versions
 from agentspec.registry.report import Report
 from agentspec.registry.verify_folder import is_profiles_folder, verify_profiles
 from agentspec.registry.verify_registry import Scope, verify_tip
@@ -77,22 +76,17 @@ def _is_registry(folder: Path) -> bool:
 def verify_since(repository: Repository, tip: str, base: str, trust: str | None, scope: Scope) -> Report:
     """Check a change under review. Its root comes from the base, and no pin is read or moved."""
     base = repository.resolve(base)
-    root = trust or _root_of_base(repository, tip, base)
+    root = trust or _root_of_base(repository, base)
     return _noted(verify_tip(repository, tip, root, base, scope)[0])
 
 
-def _root_of_base(repository: Repository, tip: str, base: str) -> str:
-    """Where the two disagree, the base's own history decides, so that a swapped root can be repaired."""
-
-    def stated(commit: str) -> str | None:
-        with suppress(VerificationError):
-            return str(read_config(repository.tree(commit))["root"])
-        return None
-
-    root = stated(base)
-    if root is None or root != stated(tip):
-        root = next(filter(None, map(stated, versions(repository, base, layout.CONFIG))), None)
-    return root or str(read_config(repository.tree(base))["root"])
+def _root_of_base(repository: Repository, base: str) -> str:
+    """Neither the change nor older commits have a say: history keeps every root that a repair threw out."""
+    try:
+        return str(read_config(repository.tree(base))["root"])
+    except VerificationError as error:
+        hint = "If this change repairs the base, name the registry's root with --trust DID."
+        raise VerificationError(f"the base names no root: {error.message}", hint, path=error.path) from error
 
 
 def verify_connected(connection: Connection, trust: str | None, scope: Scope, cache: str | None) -> Report:

@@ -220,7 +220,7 @@ class GitTree:
         return listing
 
 
-def read_listing(objects: Objects, oid: str, path: str) -> Listing:
+def read_listing(objects: Objects, oid: str, path: str, *, drops_unsafe: bool = False) -> Listing:
     try:
         raw = objects.read(oid, TREE, limits.ENTRY_BYTES)
     except VerificationError as error:
@@ -231,6 +231,8 @@ def read_listing(objects: Objects, oid: str, path: str) -> Listing:
     for mode, raw_name, child in _ITEM.findall(raw):
         name = raw_name.decode(errors="surrogateescape")
         if not is_safe_name(name):
+            if drops_unsafe:
+                continue
             raise _fault("this name is not UTF-8, or not safe to check out", _join(path, name[:300]))
         if name in listing:
             raise _fault("this name is in its folder twice", _join(path, name))

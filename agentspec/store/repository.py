@@ -239,10 +239,19 @@ class Repository:
     def _scratch_writer(self) -> pygit2.Repository | None:
         return open_libgit2(self._scratch) if self._scratch else None
 
-    def commit(self, parent: str | None, changes: Changes, message: str, merging: str | None = None) -> str:
+    def commit(
+        self,
+        parent: str | None,
+        changes: Changes,
+        message: str,
+        merging: str | None = None,
+        *,
+        drops_unsafe: bool = False,
+    ) -> str:
         """Write a commit and move no ref. None deletes a path; folders left empty go too.
 
-        `merging` is a second parent, and has no bearing on the files.
+        `merging` is a second parent, and has no bearing on the files. With `drops_unsafe`, an unsafe name in
+        a folder on the way is taken out, and is no error.
         """
         for path in changes:
             if not all(map(is_safe_name, path.split("/"))) or path.count("/") >= limits.FOLDER_DEPTH:
@@ -250,7 +259,7 @@ class Repository:
         if parent:  # in a partial clone, gets the folders on the way a level at a time
             self.tree(parent).prefetch(f"{path.rpartition('/')[0]}/.git" for path in changes)
         with self._writing():
-            root = self._write_tree(self._header(parent)[0] if parent else None, "", changes)
+            root = self._write_tree(self._header(parent)[0] if parent else None, "", changes, drops_unsafe)
             now = pygit2.Signature(*self._author)
             hours, minutes = divmod(abs(now.offset), 60)
             who = (
@@ -265,9 +274,9 @@ class Repository:
         writer = self.objects.libgit2 if self._scratch_writer is None else self._scratch_writer
         return str(writer.odb.write(kind, data))
 
-    def _write_tree(self, base: str | None, folder: str, changes: Changes) -> str | None:
+    def _write_tree(self, base: str | None, folder: str, changes: Changes, drops_unsafe: bool) -> str | None:
         """Rewrite only the folders on the way. pygit2's TreeBuilder would refuse unfetched siblings."""
-        listing = read_listing(self.objects, base, folder) if base else {}
+        listing = read_listing(self.objects, base, folder, drops_unsafe=drops_unsafe) if base else {}
         below: dict[str, dict[str, bytes | Item | None]] = {}
         for path, content in changes.items():
             name, _, rest = path.partition("/")
@@ -282,7 +291,7 @@ class Repository:
         for name, inner in below.items():
             mode, oid = listing.get(name, (FOLDER, None))
             path = f"{folder}/{name}".lstrip("/")
-            if written := self._write_tree(oid if mode == FOLDER else None, path, inner):
+            if written := self._write_tree(oid if mode == FOLDER else None, path, inner, drops_unsafe):
                 if mode != FOLDER:
                     raise RefusedError(
                         "a file is where a folder must go", "Remove the file first.", path=path

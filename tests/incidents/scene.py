@@ -79,11 +79,11 @@ class Scene:
         git(clone, "push", "-q")
         return self.tip
 
-    def mend(self, *command, by=None):
+    def mend(self, *command, by=None, trust=()):
         """Run a remedy, and check its commits as a pre-receive hook would."""
         by, old = by or self.me, self.tip
         result = by.json(*command)
-        self.person("hook").run("verify", self.registry, "--base", old)
+        self.person("hook").run("verify", self.registry, "--base", old, *trust)
         return result
 
     def prompt(self, person, agent="coder"):

@@ -154,7 +154,8 @@ def bad_commit(damage, restored):
     def play(scene):
         scene.commit(lambda clone: damage(scene, clone))
         scene.reader.run("verify", scene.registry, status=1)
-        done = scene.mend("registry", "repair")
+        trust = ("--trust", scene.root) if damage is swap_root else ()  # the base names the rival's
+        done = scene.mend("registry", "repair", trust=trust)
         assert done["restored"] == restored
         assert done["incident"]
 

@@ -21,6 +21,7 @@ from agentspec.store.files import (
 
 JOURNAL = ".journal"
 _DEEPEST = 16
+_ANY_BYTES = "surrogateescape"  # the journal is JSON, but a manifest may have been saved as UTF-16
 # Left by file managers and by our own interrupted writes. They are never read or published.
 _LITTER = (TEMPORARY_PREFIX, ".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -75,10 +76,12 @@ class FolderTree:
                 path = here + entry.name
                 if entry.is_file(follow_symlinks=False):
                     files[path] = self._bytes(prefix + path, limit)
-                elif entry.is_dir(follow_symlinks=False) and path.count("/") < _DEEPEST:
-                    waiting.append(path + "/")
-                else:
+                elif not entry.is_dir(follow_symlinks=False):
                     raise VerificationError("a link or special file is not allowed here", path=prefix + path)
+                elif path.count("/") >= _DEEPEST:
+                    raise VerificationError(f"folders are nested deeper than {_DEEPEST}", path=prefix + path)
+                else:
+                    waiting.append(path + "/")
         return files
 
     def prefetch(self, paths: Iterable[str]) -> None:
@@ -135,15 +138,20 @@ def held(folder: Path) -> Iterator[None]:
 
 def _read_journal(folder: Path, journal: bytes) -> dict[str, bytes | None]:
     try:
-        return {path: text if text is None else text.encode() for path, text in json.loads(journal).items()}
+        texts = json.loads(journal)
+        return {
+            path: text if text is None else text.encode(errors=_ANY_BYTES) for path, text in texts.items()
+        }
     except (ValueError, AttributeError, RecursionError) as error:
         raise VerificationError("the journal cannot be read", "Delete it.", path=folder / JOURNAL) from error
 
 
 def change_folder(folder: Path, changes: Mapping[str, bytes | None]) -> None:
-    """Write and delete text files in a held folder: after a crash, the next holder finishes the change."""
+    """Write and delete files in a held folder: after a crash, the next holder finishes the change."""
     if changes:
-        texts = {path: data if data is None else data.decode() for path, data in changes.items()}
+        texts = {
+            path: data if data is None else data.decode(errors=_ANY_BYTES) for path, data in changes.items()
+        }
         write_file(folder / JOURNAL, json.dumps(texts).encode())
         _apply(folder, changes)
 

@@ -10,6 +10,7 @@ from agentspec.core.errors import UnavailableError
 from agentspec.store.files import disk_errors, home, private_folder
 
 _FILE = "pins.sqlite"
+_NAMES_PER_QUERY = 900  # SQLite may take as few as 999 parameters
 
 
 @contextmanager
@@ -38,18 +39,23 @@ def read_pins(scope: str, *names: str) -> dict[str, Any]:
     """Return the named pins of a scope, or all of them."""
     if not (home() / _FILE).exists():
         return {}
-    wanted = f" AND name IN ({', '.join('?' * len(names))})" if names else ""
+    pins: dict[str, Any] = {}
     with _database() as database:
-        rows = database.execute(f"SELECT name, value FROM pins WHERE scope = ?{wanted}", (scope, *names))
-        return {name: json.loads(value) for name, value in rows}
+        for start in range(0, len(names) or 1, _NAMES_PER_QUERY):
+            batch = names[start : start + _NAMES_PER_QUERY]
+            wanted = f" AND name IN ({', '.join('?' * len(batch))})" if batch else ""
+            rows = database.execute(f"SELECT name, value FROM pins WHERE scope = ?{wanted}", (scope, *batch))
+            pins.update((name, json.loads(value)) for name, value in rows)
+    return pins
 
 
 def write_pins(scope: str, pins: Mapping[str, Any], rank: int = 0) -> None:
     """Store pins, but never over one of a higher rank, which a faster process stored meanwhile."""
     with _database() as database:
         database.executemany(
-            "INSERT INTO pins VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET rank = excluded.rank, "
-            "value = excluded.value WHERE excluded.rank >= rank AND excluded.value != value",
+            "INSERT INTO pins VALUES (?, ?, ?, ?) ON CONFLICT (scope, name) DO UPDATE "
+            "SET rank = excluded.rank, value = excluded.value "
+            "WHERE excluded.rank >= rank AND excluded.value != value",
             [(scope, name, rank, json.dumps(value, sort_keys=True)) for name, value in pins.items()],
         )
 

@@ -1,7 +1,7 @@
 """Keep the evidence of a fork, so that it outlives the command that met it."""
 
 from agentspec.core.canonical import digest, stored
-from agentspec.core.errors import ForkError, UnavailableError
+from agentspec.core.errors import AgentSpecError, ForkError
 from agentspec.store.files import private_folder, write_file
 
 _SAVED = "The evidence is saved in"
@@ -10,14 +10,14 @@ _SAVED = "The evidence is saved in"
 def save_evidence(error: ForkError) -> ForkError:
     """Write `error.evidence` under the home folder, and add its path to the hint.
 
-    It never raises: a full disk must not hide the fork. Saving twice changes nothing.
+    It never raises: neither a full disk nor odd evidence may hide the fork. Saving twice changes nothing.
     """
     if error.evidence is None or _SAVED in error.hint:
         return error
     try:
         path = private_folder("evidence") / f"{digest(error.evidence).removeprefix('sha256:')[:32]}.json"
         write_file(path, stored(error.evidence), private=True)
-    except UnavailableError as failure:
+    except AgentSpecError as failure:
         error.hint += f" The evidence could not be saved: {failure.describe()}."
     else:
         error.hint += f" {_SAVED} {path}"

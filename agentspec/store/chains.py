@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from agentspec.core import limits
 from agentspec.core.canonical import Json, parse_stored, stored
 from agentspec.core.errors import VerificationError
 from agentspec.core.once import once
 from agentspec.core.schemas import require_valid
-from agentspec.feed.entry import FEED_ENTRY, Entry, Position, check_entry, check_link
+from agentspec.feed.entry import FEED_ENTRY, Entry, Position, check_entry, check_head, check_link
 from agentspec.store.layout import unexplained
 from agentspec.trust.chain import Chain, entry_path
 
@@ -18,12 +19,12 @@ ENTRY_FILE = re.compile(r"(?P<folder>.+)/[0-9]{4,}/(?P<seq>[0-9]{6,16})\.json")
 T = TypeVar("T")
 
 
-def checked(path: str, data: bytes | None, check: Callable[[Any], T]) -> T:
+def checked(path: str, data: bytes | None, check: Callable[[Any], T], limit: int = limits.ENTRY_BYTES) -> T:
     """Parse a stored file and pass it through `check`. Any VerificationError names the file."""
     try:
         if data is None:
             raise VerificationError("the file is missing")
-        return check(parse_stored(data))
+        return check(parse_stored(data, limit))
     except VerificationError as error:
         raise error.at(path) from error.__cause__
 
@@ -35,6 +36,12 @@ def valid(*schemas: str) -> Callable[[Any], Json]:
         return dict(document)
 
     return check
+
+
+def valid_head(document: Any) -> Json:
+    """Check a head's shape and signature, but not who signed it."""
+    check_head(document)
+    return dict(document)
 
 
 def _parse_entry(data: bytes, version: str) -> Entry:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agentspec.core import limits
-from agentspec.core.canonical import Json, digest, parse_stored, stored
+from agentspec.core.canonical import Json, digest, stored
 from agentspec.core.errors import InputError, VerificationError
 from agentspec.core.schemas import require_valid
 from agentspec.feed.authority import Authority
-from agentspec.feed.entry import CHECKPOINT, Entry, Position, check_head, check_link, signer_of
+from agentspec.feed.entry import CHECKPOINT, Entry, Position, check_link, signer_of
 from agentspec.store import layout
 from agentspec.store.chains import (
     Files,
@@ -20,6 +20,8 @@ from agentspec.store.chains import (
     read_entry,
     require_none_left,
     take_chain,
+    valid,
+    valid_head,
 )
 from agentspec.store.tree import Tree
 from agentspec.trust.chain import BUCKET, entry_path
@@ -109,24 +111,20 @@ def log_entries(tree: Tree, first: int, last: int) -> Iterator[Entry]:
             raise missing_entry(layout.LOG, seq)
         try:
             entry = read_entry(data)
-            if previous or seq == 0 or entry.seq != seq:
-                check_link(previous or (Position(seq - 1, "") if seq else None), entry)
+            if seq == first and seq > 0:  # what came before is taken on this entry's word
+                previous = Position(seq - 1, entry.document["prev_hash"])
+            check_link(previous, entry)
         except VerificationError as error:
             raise error.at(path) from error.__cause__
         yield entry
         previous = entry.position
 
 
-def _checked_head(document: Json) -> Json:
-    check_head(document)
-    return document
-
-
 def read_log_head(tree: Tree) -> Json:
-    return checked(layout.LOG_HEAD, tree.read(layout.LOG_HEAD), _checked_head)
+    return checked(layout.LOG_HEAD, tree.read(layout.LOG_HEAD), valid_head)
 
 
-def latest_checkpoint(tree: Tree, last: int) -> int | None:
+def _latest_checkpoint(tree: Tree, last: int) -> int | None:
     """Find where to start reading. What is found there is verified afterwards."""
     for seq in range(last, 0, -1):
         path = entry_path(layout.LOG, seq)
@@ -140,14 +138,7 @@ def latest_checkpoint(tree: Tree, last: int) -> int | None:
 
 
 def _read_snapshot(tree: Tree, path: str, schema: str) -> Json:
-    try:
-        if (data := tree.read(path, limits.SNAPSHOT_BYTES)) is None:
-            raise VerificationError("the file is missing")
-        document: Json = parse_stored(data, limits.SNAPSHOT_BYTES)
-        require_valid(schema, document)
-    except VerificationError as error:
-        raise error.at(path) from error.__cause__
-    return document
+    return checked(path, tree.read(path, limits.SNAPSHOT_BYTES), valid(schema), limits.SNAPSHOT_BYTES)
 
 
 def _adopt(tree: Tree, checkpoint: int) -> Log:
@@ -165,7 +156,7 @@ def _adopt(tree: Tree, checkpoint: int) -> Log:
 
 def replay_log(tree: Tree, policy: Policy, last: int, start: Tree | None) -> Log:
     """Fold the log up to entry `last`: from the latest checkpoint of `start`, or without it from entry 0."""
-    first = latest_checkpoint(start, read_log_head(start)["seq"]) if start else None
+    first = _latest_checkpoint(start, read_log_head(start)["seq"]) if start else None
     if start is None or first is None:
         log, authority = Log(), Authority(policy.first_log_key, policy.log_takeovers)
     else:

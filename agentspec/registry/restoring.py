@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any
 
 from agentspec.core.canonical import Json, digest, sha256, stored
 from agentspec.core.errors import VerificationError, notify
 from agentspec.feed.authority import Authority
-from agentspec.feed.entry import HISTORY_ENTRY, ROTATION, Entry, Position, check_entry, check_head
+from agentspec.feed.entry import HISTORY_ENTRY, ROTATION, Entry, Position, check_entry
 from agentspec.feed.state import ANNOUNCED
 from agentspec.manifest.rendering import render_manifest
 from agentspec.profile.agent import Agent, CapabilityFeed
@@ -16,7 +15,7 @@ from agentspec.profile.agent_files import agent_files, check_seal, read_agent, r
 from agentspec.registry.past import GrowingChain, Past, versions
 from agentspec.registry.sources import load_source
 from agentspec.store import layout
-from agentspec.store.chains import ENTRY_FILE, Files, below, entry_files, valid
+from agentspec.store.chains import ENTRY_FILE, Files, below, entry_files, valid, valid_head
 from agentspec.store.folder import MemoryTree
 from agentspec.store.ledger import Ledger, config_file
 from agentspec.store.repository import Repository
@@ -24,11 +23,6 @@ from agentspec.trust.chain import Chain
 from agentspec.trust.history import MANIFEST, History
 from agentspec.trust.log import POLICY_HEAD
 from agentspec.trust.policy import Policy, fold_policy
-
-
-def _head(document: Any) -> Json:
-    check_head(document)
-    return dict(document)
 
 
 def _signs(head: Json, chain: Chain) -> bool:
@@ -68,7 +62,7 @@ def _restore_log(past: Past, policy: Policy) -> Files:
 
     log, last = GrowingChain(past, layout.LOG, accept=accept), None
     # Readers pin signed heads, so the log must pass through every one that it can.
-    for head in past.valid(layout.LOG_HEAD, _head):
+    for head in past.valid(layout.LOG_HEAD, valid_head):
         if log.reach(Position.of(head)):
             last = head if Position.of(head) == log.head and _signs(head, log) else last
         elif head["feed_id"] == authority.key:
@@ -145,7 +139,9 @@ def _whole_feed(entries: list[Entry], past: Past) -> CapabilityFeed:
     for entry in entries:
         feed.entries.append(entry)
         if entry.type == ROTATION:
-            heads = (h for h in past.valid(rotation_head_path(entry.seq), _head) if h["seq"] == entry.seq)
+            heads = (
+                h for h in past.valid(rotation_head_path(entry.seq), valid_head) if h["seq"] == entry.seq
+            )
             if found := next((head for head in heads if _signs(head, feed)), None):
                 feed.rotation_heads[entry.seq] = found
         elif entry.type == ANNOUNCED:
@@ -158,7 +154,7 @@ def _whole_feed(entries: list[Entry], past: Past) -> CapabilityFeed:
         if found is None:
             feed.entries.pop()
             break
-    signed = [head for head in past.valid(layout.CAPABILITIES_HEAD, _head) if _signs(head, feed)]
+    signed = [head for head in past.valid(layout.CAPABILITIES_HEAD, valid_head) if _signs(head, feed)]
     feed.signed_head = max(signed, key=lambda head: int(head["seq"]), default=None)
     del feed.entries[feed.signed_head["seq"] + 1 if feed.signed_head else 0 :]
     return feed

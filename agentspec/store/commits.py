@@ -42,13 +42,6 @@ def count_commits(repo: Repository, tip: str, base: str | None = None) -> int:
     return int(repo.git("rev-list", "--count", *_span(tip, base)).stdout)
 
 
-def first_parents(repo: Repository, tip: str) -> Iterator[str]:
-    """Yield `tip`, its first parent, and so on."""
-    with _streamed(repo, ["rev-list", "--first-parent", *_span(tip, None)]) as lines:
-        for line in lines:
-            yield line.decode().strip()
-
-
 def commit_runs(repo: Repository, tip: str, base: str | None = None) -> Iterator[bytes]:
     """Cut base..tip into runs, newest first. A run has a line for each commit: its id and its parents'."""
     if tip != base:

@@ -132,12 +132,6 @@ def save_key(key: SigningKey, role: str, label: str = "") -> None:
         notify(f"Keys are kept in {folder}. Back them up with `agentspec key export FILE`.")
 
 
-def create_key(role: str, label: str = "") -> SigningKey:
-    key = SigningKey.generate()
-    save_key(key, role, label)
-    return key
-
-
 def supervisor_records() -> Json:
     """Return `{"default": identity or None, "successions": {identity: certificates}}`."""
     path = keys_folder() / _SUPERVISORS

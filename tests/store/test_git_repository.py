@@ -12,7 +12,7 @@ import pytest
 from agentspec.core import limits
 from agentspec.core.errors import InputError, RefusedError, UnavailableError, VerificationError
 from agentspec.store import git as runner
-from agentspec.store.commits import count_commits, displacements, first_parents
+from agentspec.store.commits import commit_runs, count_commits, displacements
 from agentspec.store.git import MAIN, run_git, without_password
 from agentspec.store.git_objects import BLOB, COMMIT, TREE
 from agentspec.store.repository import Repository
@@ -253,8 +253,7 @@ def test_history_shows_every_displacement_whatever_git_is_told(repo):
         assert list(displacements(repo, merge)) == found
     assert {d.commit for d in displacements(repo, merge, left)} == {merge}
     assert (count_commits(repo, merge), count_commits(repo, merge, left)) == (4, 2)
-    assert list(first_parents(repo, merge)) == [merge, left, root]
-    assert next(first_parents(repo, merge)) == merge
+    assert next(commit_runs(repo, merge)).startswith(f"{merge} {left} {right}\n".encode())
     assert repo.parents(merge) == [left, right]
     assert repo.merge_base(left, right) == root
     assert repo.is_ancestor(right, merge) and not repo.is_ancestor(right, left)

@@ -12,6 +12,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.representer import SafeRepresenter
 
 from agentspec.core import limits
 from agentspec.core.canonical import canonical, check_nesting, parse_json
@@ -250,7 +251,6 @@ def render_yaml(value: Any) -> str:
 
 def _representer(style: str) -> Any:
     """Write several lines as a block; with the style '"', the fall-back, quote every string."""
-    from ruamel.yaml.representer import SafeRepresenter
 
     class Representer(SafeRepresenter):
         def ignore_aliases(self, data: Any) -> bool:

@@ -16,7 +16,8 @@ _passed: ContextVar[dict[Hashable, Any] | None] = ContextVar("passed", default=N
 
 @contextmanager
 def remembering_checks() -> Iterator[None]:
-    token = _passed.set(_passed.get() or {})
+    outer = _passed.get()
+    token = _passed.set({} if outer is None else outer)
     try:
         yield
     finally:

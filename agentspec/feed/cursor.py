@@ -168,13 +168,13 @@ class Cursor:
 
     def catch_up(self, feed: Feed) -> None:
         """Move to the end of a feed that was verified whole, with any replacements of its key."""
-        counting = {entry.seq for entry in feed.counting}
         self._check_continued_by(feed)
         start = self.next_seq
         before = feed.state(start - 1)
         news = [entry for entry in feed.counting if entry.seq >= start]
+        last_counting = feed.counting[-1].seq if feed.counting else 0
         # Entries that this subscriber applied may have been voided since.
-        self._replace_state(before, news[0].seq if news else max(counting, default=0))
+        self._replace_state(before, news[0].seq if news else last_counting)
         self.kind, self.adopted_through = feed.kind, None
         for entry in news:
             self._fold(entry)

@@ -8,7 +8,7 @@ from pathlib import Path
 from agentspec.core import limits
 from agentspec.core.canonical import Json, parse_json, stored
 from agentspec.core.errors import AgentSpecError, InputError, UnavailableError, notify
-from agentspec.core.keys import SigningKey
+from agentspec.core.keys import SigningKey, is_hmac
 from agentspec.core.schemas import require_valid
 from agentspec.core.text import read_text
 from agentspec.store import keyring
@@ -115,7 +115,7 @@ def export_keys(path: Path) -> list[HeldKey]:
 def create_recovery_key(path: Path) -> str:
     """Write a new key to `path` and nowhere else, so that a thief of this machine's keys lacks it."""
     key = SigningKey.generate()
-    if not key.did.startswith("did:"):
+    if is_hmac(key.did):
         raise UnavailableError("a recovery key must be an Ed25519 one", "Install PyNaCl.")
     _write_new(path, [HeldKey("recovery", key)], {"default": None, "successions": {}})
     return key.did

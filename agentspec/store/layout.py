@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agentspec.core.errors import AgentSpecError, VerificationError
+from agentspec.core.errors import VerificationError
 
 CONFIG = "registry.yaml"
 POLICY = "policy"
@@ -63,7 +63,6 @@ def inside(folder: object) -> Iterator[None]:
     """Put `folder` in front of the path of a VerificationError."""
     try:
         yield
-    except AgentSpecError as error:
-        if isinstance(error, VerificationError):
-            error.path = f"{folder}/{error.path}" if error.path else str(folder)
+    except VerificationError as error:
+        error.path = f"{folder}/{error.path}" if error.path else str(folder)
         raise

@@ -60,16 +60,20 @@ def make_folders(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
+def write_and_close(descriptor: int, data: bytes) -> None:
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(descriptor)
+
+
 def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replace a file all at once, and sync it to disk. Raises UnavailableError."""
     with disk_errors(path):
         make_folders(path.parent)
         descriptor, temporary = tempfile.mkstemp(prefix=TEMPORARY_PREFIX, dir=path.parent)
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
+            write_and_close(descriptor, data)
             if not private:
                 os.chmod(temporary, 0o644)
             os.replace(temporary, path)

@@ -55,11 +55,7 @@ def open_libgit2(path: Path) -> pygit2.Repository:
                 "this is a SHA-256 repository, which pygit2 cannot read", SHA256_REMEDY, path=path
             ) from error
         if "not found" in said and not looks_like_repository(path):
-            raise InputError(
-                "there is no git repository here",
-                "Give the top folder of a registry or its URL, or make one with `agentspec registry init`.",
-                path=path,
-            ) from error
+            raise no_repository(path) from error
         raise UnavailableError(
             f"the git repository cannot be opened: {said}",
             "Check its permissions. If it uses a git extension such as reftable, give it as a file:// URL.",
@@ -81,6 +77,14 @@ def _open_foreign(path: Path) -> pygit2.Repository:
             return open_libgit2(path)
         finally:
             pygit2.option(Option.SET_OWNER_VALIDATION, True)
+
+
+def no_repository(path: Path | str) -> InputError:
+    return InputError(
+        "there is no git repository here",
+        "Give the top folder of a registry or its URL, or make one with `agentspec registry init`.",
+        path=path,
+    )
 
 
 def looks_like_repository(path: Path) -> bool:

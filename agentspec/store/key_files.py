@@ -12,7 +12,7 @@ from agentspec.core.keys import SigningKey, is_hmac
 from agentspec.core.schemas import require_valid
 from agentspec.core.text import read_text
 from agentspec.store import keyring
-from agentspec.store.files import disk_errors, sync_folder
+from agentspec.store.files import disk_errors, sync_folder, write_and_close
 from agentspec.store.keyring import Supervisor
 from agentspec.trust.history import follow_succession
 
@@ -91,10 +91,7 @@ def _write_new(path: Path, keys: Sequence[HeldKey], supervisors: Json) -> None:
         except FileExistsError:
             raise InputError("this exists, and is never overwritten", "Name a new file.", path=path) from None
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
+            write_and_close(descriptor, data)
         except OSError:
             path.unlink()
             raise

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from agentspec.core.errors import InputError, RefusedError, UnavailableError
+from agentspec.core.errors import RefusedError, UnavailableError
 from agentspec.store.checkout import Checkout
 from agentspec.store.files import disk_errors
 from agentspec.store.git import (
@@ -27,7 +27,7 @@ from agentspec.store.git import (
     unreachable,
     without_password,
 )
-from agentspec.store.git_objects import FETCH
+from agentspec.store.git_objects import FETCH, no_repository
 from agentspec.store.git_push import push
 from agentspec.store.mirror import Mirror, make_bare
 from agentspec.store.repository import Repository, check_id
@@ -204,10 +204,15 @@ class _CloneConnection(Connection):
         return self.repository.tip(ref) if ref == self._checkout.branch() else None
 
     def branch_tips(self, branch: str, to: str | None = None) -> list[str]:
-        ref, remotes = check_branch(branch), self.repository.remotes()
-        refs = [ref, *(f"refs/remotes/{name}/{branch}" for name in remotes if name == "origin" and not to)]
-        tips = self._fetch_branch(self.repository.path, remotes.get(to) or _address(to), ref) if to else []
-        return [*tips, *filter(None, map(self.repository.tip, refs))]
+        ref = check_branch(branch)
+        fetched = self._fetch_branch(self.repository.path, self._url_of(to), ref) if to else []
+        refs = [ref]
+        if not to and "origin" in self.repository.remotes():
+            refs.append(f"refs/remotes/origin/{branch}")
+        return [*fetched, *filter(None, map(self.repository.tip, refs))]
+
+    def _url_of(self, remote: str) -> str:
+        return self.repository.remotes().get(remote) or _address(remote)
 
     def _upstream_tips(self) -> list[str]:
         return [
@@ -232,7 +237,7 @@ class _CloneConnection(Connection):
 
     def publish_branch(self, new: str, branch: str, to: str | None = None) -> None:
         ref = check_branch(branch)
-        url = to and (self.repository.remotes().get(to) or _address(to))
+        url = self._url_of(to) if to else None
         old = self.repository.tip(ref)
         if ref == self._checkout.branch() and (old is None or self.repository.is_ancestor(old, new)):
             if old != new and not self._checkout.advance(new, old):
@@ -267,11 +272,7 @@ def _address(location: str) -> str:
         return location
     path = os.path.realpath(os.path.expanduser(location))
     if not Repository.is_at(path):
-        raise InputError(
-            "there is no git repository here",
-            "Give the top folder of a registry or its URL, or make one with `agentspec registry init`.",
-            path=path,
-        )
+        raise no_repository(path)
     return path
 
 

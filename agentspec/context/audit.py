@@ -11,6 +11,7 @@ from pathlib import Path
 from agentspec.core.canonical import Json
 from agentspec.core.errors import AgentSpecError, InputError, VerificationError
 from agentspec.feed.entry import Entry
+from agentspec.manifest import Manifest
 from agentspec.profile import AgentProfile, ProfileManager
 from agentspec.profile.experience import skill_key
 from agentspec.trust import history as types
@@ -45,16 +46,8 @@ class Auditor:
         return "counts" if entry.type == types.MANIFEST or entry.entry_hash in self._heard else "apart"
 
     def _supervisor(self, history: History, entry: Entry) -> Json:
-        agent, did = self._agent, history.supervisor
-        admission = agent.policy.supervisors.get(did) if agent.policy else None
-        has_owned = any(tenure.supervisor == did for tenure in agent.tenures)
-        return {
-            "did": did,
-            "key": entry.signer,
-            "role": "owner" if did == agent.owner else "former owner" if has_owned else "supervisor",
-            "handle": admission and admission.handle,
-            "revoked": bool(admission and admission.is_revoked),
-        }
+        did = history.supervisor
+        return {"did": did, "key": entry.signer, **self._agent.describe_supervisor(did)}
 
     def _seal(self, history: History, entry: Entry) -> Json | None:
         """Find the log entry that commits to facts.json, which in turn names a head at or after `entry`."""
@@ -88,7 +81,7 @@ class Auditor:
             "imported": payload.get("imported", False),
             "supervisor": self._supervisor(history, entry),
             "agent_hash": payload["agent_hash"],
-            "manifest_version": manifest and manifest.get("version", "0.1.0"),
+            "manifest_version": manifest and Manifest(manifest).version,
             "entry": {
                 "type": entry.type,
                 "path": str(self._folder / history.path(entry.seq)),
@@ -188,8 +181,9 @@ def explain_execution(
         hint = "Name the folder that holds it with --profiles."
         return [], [VerificationError(f"{folder} has no profile of {', '.join(sorted(dids))}", hint)]
     auditor = Auditor(profile, folder)
-    claims = [(auditor.manifest(started["agent_hash"]), started["agent_hash"], None)] * bool(started["did"])
-    claims += [(auditor.memory(memory), memory, supervisor) for memory, supervisor in recalled]
+    claims = [(auditor.memory(memory), memory, supervisor) for memory, supervisor in recalled]
+    if started["did"]:
+        claims.insert(0, (auditor.manifest(started["agent_hash"]), started["agent_hash"], None))
     problems: list[AgentSpecError] = [
         VerificationError(
             f"the execution used {identifier}, for which no entry{f' of {supervisor}' if supervisor else ''} "

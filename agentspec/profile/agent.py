@@ -15,7 +15,7 @@ from agentspec.trust.capabilities import fold_capabilities
 from agentspec.trust.chain import Chain, optional_position
 from agentspec.trust.history import History
 from agentspec.trust.ownership import find_tenures
-from agentspec.trust.policy import Policy
+from agentspec.trust.policy import Admission, Policy
 from agentspec.trust.standing import fold_standing
 
 
@@ -169,6 +169,19 @@ class Agent:
         return entry.seq < len(self.counted[chain.supervisor]) and (
             not needs_a_say or self.is_effective(entry)
         )
+
+    def admission_of(self, supervisor: str) -> Admission | None:
+        return self.policy.supervisors.get(supervisor) if self.policy else None
+
+    def describe_supervisor(self, supervisor: str) -> Json:
+        """Say what a supervisor is to the agent, and to the registry."""
+        admission = self.admission_of(supervisor)
+        has_owned = any(tenure.supervisor == supervisor for tenure in self.tenures)
+        return {
+            "handle": admission and admission.handle,
+            "role": "owner" if supervisor == self.owner else "former owner" if has_owned else "supervisor",
+            "revoked": bool(admission and admission.is_revoked),
+        }
 
     def has_say(self, supervisor: str) -> bool:
         """Whether `supervisor` may now sign what only an owner may."""

@@ -205,15 +205,11 @@ class AgentProfile:
         agent = self._agent
         history, experience = agent.histories[supervisor], agent.experience[supervisor]
         sealed = agent.sealed_heads.get(history.folder)
-        admission = agent.policy.supervisors.get(supervisor) if agent.policy else None
         voice = next((v for v in self._voices[1:] if v.supervisor == supervisor), Experience(supervisor))
-        has_owned = any(tenure.supervisor == supervisor for tenure in agent.tenures)
         windows = experience.competence
         return {
             "supervisor": supervisor,
-            "handle": admission and admission.handle,
-            "role": "owner" if supervisor == self.owner else "former owner" if has_owned else "supervisor",
-            "revoked": bool(admission and admission.is_revoked),
+            **agent.describe_supervisor(supervisor),
             "imported": bool(experience.imports),
             "entries": len(history.entries),
             "sealed_entries": sealed.seq + 1 if sealed else 0,

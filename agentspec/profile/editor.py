@@ -28,6 +28,8 @@ from agentspec.store.keyring import Supervisor
 from agentspec.trust import history as types
 from agentspec.trust.history import History, claim, history_folder
 
+Signer = Callable[[], Supervisor]
+
 
 @contextmanager
 def as_input_error() -> Iterator[None]:
@@ -45,21 +47,21 @@ def _sign(key: SigningKey, payload: Json, previous: Position | None, agent: str,
 
 
 def _open_history(supervisor: Supervisor, agent: str, name: str, extra: Json) -> History:
-    payload = {"type": types.OPENED, "agent": agent, "name": name, "supervisor": supervisor.identity}
-    payload |= {"succession": list(supervisor.succession), **extra}  # type: ignore[dict-item]
+    payload: Json = {"type": types.OPENED, "agent": agent, "name": name, "supervisor": supervisor.identity}
+    payload |= {"succession": list(supervisor.succession), **extra}
     return History(history_folder(supervisor.identity), [_sign(supervisor.key, payload, None, agent, None)])
 
 
 class Editor:
     """The supervisor's key is asked for only when something is signed. `new_keys` must be saved first."""
 
-    def __init__(self, agent: Agent, signer: Callable[[], Supervisor]) -> None:
+    def __init__(self, agent: Agent, signer: Signer) -> None:
         self.agent = agent
         self._signer = signer
         self.new_keys: list[SigningKey] = []
 
     @classmethod
-    def found(cls, name: str, signer: Callable[[], Supervisor]) -> "Editor":
+    def found(cls, name: str, signer: Signer) -> "Editor":
         """Give a new agent a key, and open its owner's history."""
         supervisor, key = signer(), SigningKey.generate()
         signature = key.sign(claim(key.did, name, supervisor.identity))
@@ -121,17 +123,19 @@ class Editor:
 
     def _extend(self, history: History, entry: Entry, key: SigningKey) -> None:
         history.extend(entry)
-        self.agent.local_heads[history.supervisor] = sign_head(key, entry.position, now(), self.agent.did)
+        self._sign_head(history, key)
 
     def sign_local_head(self) -> None:
-        history, key = self.history_and_key()
+        self._sign_head(*self.history_and_key())
+
+    def _sign_head(self, history: History, key: SigningKey) -> None:
         position = history.entries[-1].position
         self.agent.local_heads[history.supervisor] = sign_head(key, position, now(), self.agent.did)
 
     def history_and_key(self) -> tuple[History, SigningKey]:
         """Open this supervisor's history if need be, and hand it on to the supervisor's newest key."""
         agent, supervisor = self.agent, self._signer()
-        admission = agent.policy.supervisors.get(supervisor.identity) if agent.policy else None
+        admission = agent.admission_of(supervisor.identity)
         if admission and admission.is_revoked:
             raise RefusedError(
                 f"the supervisor {admission.handle} is revoked, so nothing more that it signs counts",

@@ -15,6 +15,10 @@ def _positions(pinned: Json) -> dict[str, Position]:
     return {folder: Position(*position) for folder, position in pinned.items()}
 
 
+def _furthest(one: dict[str, Position], other: dict[str, Position]) -> dict[str, Position]:
+    return one | {folder: max(head, one.get(folder, head)) for folder, head in other.items()}
+
+
 class FolderTrust:
     """For each agent a pin holds its DID, its owner, its registry's root, and how far its chains reach."""
 
@@ -90,8 +94,7 @@ class FolderTrust:
 
     def floor(self, agent: Agent) -> dict[str, Position]:
         """Return how far each chain is known to have left this machine."""
-        floor = _positions(self._read(agent.name).get("published", {}))
-        return floor | {f: max(head, floor.get(f, head)) for f, head in agent.sealed_heads.items()}
+        return _furthest(_positions(self._read(agent.name).get("published", {})), agent.sealed_heads)
 
     def loosen(self, agent: Agent, ledger: Ledger | None, *, is_new: bool) -> None:
         """Before files are replaced, keep only what holds both before and after, in case of a crash."""
@@ -120,8 +123,7 @@ class FolderTrust:
         pin = self._read(agent.name) if pin is None else pin
         if ledger and (agent.name, ledger.root) in self._tolerated:
             ledger = None
-        floor = _positions(pin.get("published", {}))
-        floor |= {f: max(head, floor.get(f, head)) for f, head in self._held(agent, published or {}).items()}
+        floor = _furthest(_positions(pin.get("published", {})), self._held(agent, published or {}))
         new = {
             "did": agent.did,
             "owner": agent.owner,

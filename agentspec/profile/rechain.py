@@ -11,16 +11,14 @@ from agentspec.feed.state import ANNOUNCED, WITHDRAWN
 from agentspec.manifest.model import Manifest
 from agentspec.profile import announcing
 from agentspec.profile.agent import Agent, CapabilityFeed
-from agentspec.profile.editor import Editor
+from agentspec.profile.editor import Editor, Signer
 from agentspec.profile.experience import sprint_key
 from agentspec.store.evidence import save_evidence
-from agentspec.store.keyring import Supervisor
 from agentspec.trust import history as types
 from agentspec.trust.chain import Chain
 from agentspec.trust.history import History
 from agentspec.trust.policy import Policy
 
-Signer = Callable[[], Supervisor]
 Floor = Mapping[str, Position]
 # Takes a payload or a facts document. An empty result drops the entry.
 Change = Callable[[Json], Json]
@@ -158,21 +156,22 @@ def replay(
     change: Change = lambda document: document,
 ) -> None:
     """Sign `entries` of a chain of `source` again at the end of the editor's, without repeats."""
-    present = editor.agent.chains.get(chain.folder, Chain(chain.folder)).entries
-    already_moved = set(map(_mark, present[entries[0].seq if entries else 0 :]))
-    earlier = [e for e in chain.entries[: entries[0].seq if entries else 0] if e.type == types.MANIFEST]
+    if not entries:
+        return
+    start, present = entries[0].seq, editor.agent.chains.get(chain.folder, Chain(chain.folder)).entries
+    already_moved = set(map(_mark, present[start:]))
+    earlier = [entry for entry in chain.entries[:start] if entry.type == types.MANIFEST]
     last_manifest = earlier[-1].payload["agent_hash"] if earlier else None
     for entry in entries:
         if _mark(entry) in already_moved:
             last_manifest = entry.payload["agent_hash"] if entry.type == types.MANIFEST else last_manifest
             continue
         try:
-            if isinstance(chain, History):
-                if payload := change(entry.payload):
-                    _replay_history_entry(editor, payload, entry.issued_at, last_manifest)
-                    last_manifest = payload["agent_hash"] if entry.type == types.MANIFEST else last_manifest
-            else:
+            if not isinstance(chain, History):
                 _replay_feed_entry(editor, source, entry, change)
+            elif payload := change(entry.payload):
+                _replay_history_entry(editor, payload, entry.issued_at, last_manifest)
+                last_manifest = payload["agent_hash"] if entry.type == types.MANIFEST else last_manifest
         except RefusedError as error:
             raise RefusedError(
                 f"unpublished entry {entry.seq} of {source.name} cannot be signed again: {error.message}",

@@ -7,7 +7,7 @@ from agentspec.core.errors import InputError
 from agentspec.dcp.competence import Competence
 from agentspec.dcp.observation import Observation, observe
 from agentspec.dcp.schema import Rule, Schema
-from agentspec.dcp.wire import encode, header
+from agentspec.dcp.wire import encode, header, level_sent
 
 
 def _in_words(rule: Rule) -> str:
@@ -50,7 +50,7 @@ class Channel:
         """Ask for at least `expect` rows. An exception from `call` passes through, and is not counted."""
         level = self.competence.level
         rows = encode(records, self._schema, self.competence, seen=self._seen)
-        form = reply_format(self._reply, "L2" if level == "L1" and not self._seen else level)
+        form = reply_format(self._reply, level_sent(self.competence, self._seen))
         answer = self._call(f"{task}\n{rows}{form}")
         if not isinstance(answer, str | None):
             raise InputError(

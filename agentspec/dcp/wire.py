@@ -66,6 +66,11 @@ def _write_row(schema: Schema, row: list[Any]) -> str:
     return text
 
 
+def level_sent(competence: Competence, seen: bool) -> str:
+    """An abbreviated header means nothing to an agent that has not `seen` the field names."""
+    return "L2" if competence.level == "L1" and not seen else competence.level
+
+
 def encode(
     records: Iterable[Mapping[str, Any]], schema: Schema, to: Competence | str = "L2", *, seen: bool = False
 ) -> str:
@@ -74,7 +79,7 @@ def encode(
     An agent at L1 gets the abbreviated header only if it has `seen` the field names, and can still see them.
     """
     if isinstance(to, Competence):
-        level, density = "L2" if to.level == "L1" and not seen else to.level, to.anchor_density
+        level, density = level_sent(to, seen), to.anchor_density
     elif to in LEVELS:
         level, density = to, USUAL_ANCHORS[to]
     else:
@@ -122,8 +127,10 @@ def _schema_from(line: str) -> Schema:
 
 
 def _read_line(schema: Schema, line: str) -> list[Any] | None:
-    value = read_guided(schema, line) if is_guided(schema, line) else load(line)
-    if not is_guided(schema, line):
+    if is_guided(schema, line):
+        value = read_guided(schema, line)
+    else:
+        value = load(line)
         if is_header(schema, value, line):
             return None
         if _marked(value, line):

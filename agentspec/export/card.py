@@ -118,7 +118,7 @@ def _unsigned(local: LocalAgent, registry: str | None, cv_url: str | None, bindi
         {
             "name": agent.name,
             "description": manifest.description or agent.name,
-            "version": manifest.version or "0.1.0",
+            "version": manifest.version,
             "documentationUrl": cv_url,
             "supportedInterfaces": [
                 {"url": url, "protocolBinding": binding, "protocolVersion": "1.0"} for url in urls

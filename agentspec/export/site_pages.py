@@ -16,7 +16,7 @@ from agentspec.export.site_chart import chart_of
 from agentspec.feed.state import WITHDRAWN
 from agentspec.profile.agent import Agent
 from agentspec.profile.cv import AgentProfile
-from agentspec.profile.experience import LEVELS, skill_key
+from agentspec.profile.experience import LEVELS, proven_skills, skill_key
 from agentspec.registry.events import agent_events
 from agentspec.registry.search_listing import offered_manifest
 from agentspec.store.ledger import Ledger
@@ -49,7 +49,7 @@ def _evidence(sprints: Iterable[Json]) -> dict[tuple[str, str], list[Json]]:
     """Return the completed sprints that prove each skill, by supervisor and skill."""
     proving: dict[tuple[str, str], list[Json]] = {}
     for sprint in sprints:
-        for skill in sprint["technologies"] if sprint["assessment"] == "completed" else ():
+        for skill in proven_skills(sprint):
             proving.setdefault((sprint["supervisor"], skill_key(skill)), []).append(sprint)
     return proving
 

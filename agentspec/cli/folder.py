@@ -37,23 +37,25 @@ class Folder(NamedTuple):
 
     def open(self, agent: str) -> tuple["ProfileManager", "AgentProfile"]:
         from agentspec.profile.agent import require_owner
+        from agentspec.profile.cv import agent_of
         from agentspec.profile.naming import resolve_agent
 
         manager = self.manager()
         profile = manager.load_profile(resolve_agent(agent)[0])
-        require_owner(profile._agent, self.supervisor)
+        require_owner(agent_of(profile), self.supervisor)
         return manager, profile
 
     def start(self, agent: str, *, needs_profile: bool = False) -> "Context":
         from agentspec.context.execution import Context
         from agentspec.context.identity import find_agent
         from agentspec.profile.agent import require_owner
+        from agentspec.profile.cv import agent_of
 
         manager = self.manager()
         manifest, profile = find_agent(agent, manager)
         if needs_profile or self.supervisor:
             profile = profile or manager.load_profile(manifest.name)
-            require_owner(profile._agent, self.supervisor)
+            require_owner(agent_of(profile), self.supervisor)
         return Context(manifest, profile, manager, self.profiles.expanduser().absolute())
 
 

@@ -13,6 +13,7 @@ from agentspec.core.errors import AgentSpecError, InputError, VerificationError
 from agentspec.feed.entry import Entry
 from agentspec.manifest import Manifest
 from agentspec.profile import AgentProfile, ProfileManager
+from agentspec.profile.cv import agent_of, ledger_of, voices_of
 from agentspec.profile.experience import skill_key
 from agentspec.trust import history as types
 from agentspec.trust.history import History
@@ -25,15 +26,15 @@ class Auditor:
     """Draws trails through one verified profile. A trail has one record for each entry that vouches."""
 
     def __init__(self, profile: AgentProfile, folder: Path) -> None:
-        self._profile, self._agent, self._ledger = profile, profile._agent, profile._ledger
+        self._profile, self._agent, self._ledger = profile, agent_of(profile), ledger_of(profile)
         self._folder = folder / profile.agent_id
-        heard = {voice.supervisor: voice for voice in profile._voices[1:]}
+        voices = voices_of(profile)
         self._heard = {
             signed.entry.entry_hash
-            for voice in heard.values()
+            for voice in voices
             for sightings in voice.memories.values()
             for signed in sightings
-        } | {entry.entry_hash for voice in heard.values() for entry in voice.sprints.values()}
+        } | {entry.entry_hash for voice in voices for entry in voice.sprints.values()}
 
     def _entries(self, *kinds: str) -> Iterator[tuple[History, Entry]]:
         for history in self._agent.chains.values():

@@ -107,6 +107,15 @@ class Context:
         return f"<Context {self._agent.name} {self.execution_id}>"
 
 
+# For the MCP server. These are functions so that they are no part of the `ctx` that an agent gets.
+def agent_name_of(ctx: Context) -> str:
+    return ctx._agent.name
+
+
+def signed_profile_of(ctx: Context) -> AgentProfile:
+    return ctx._required_profile()
+
+
 def open_context(
     manifest: Manifest | str | os.PathLike[str],
     profiles: str | os.PathLike[str] = "./profiles",

@@ -13,7 +13,7 @@ from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from agentspec import __version__
-from agentspec.context.execution import Context
+from agentspec.context.execution import Context, agent_name_of, signed_profile_of
 from agentspec.context.interface import ProfileInterface, unchecked
 from agentspec.core.canonical import Json
 from agentspec.core.errors import AgentSpecError, InputError
@@ -75,13 +75,13 @@ def _add_cv(server: MCPServer, ctx: Context) -> None:
     def get_cv() -> dict[str, Any]:
         """Return the agent's verified CV: skills with their evidence, the latest sprints, and who signed."""
         with _explained():
-            return _summary(ctx._required_profile())
+            return _summary(signed_profile_of(ctx))
 
     @server.resource("agentspec://cv", mime_type="application/json")
     def cv() -> str:
         """The agent's verified CV."""
         with _explained(ResourceError):
-            return json.dumps(_summary(ctx._required_profile()), indent=2)
+            return json.dumps(_summary(signed_profile_of(ctx)), indent=2)
 
 
 def _add_memories(server: MCPServer, ctx: Context) -> None:
@@ -142,7 +142,7 @@ def _add_user_profile(server: MCPServer, ctx: Context, name: str) -> None:
 
 
 def build_server(ctx: Context) -> MCPServer:
-    name = ctx._agent.name
+    name = agent_name_of(ctx)
     server = MCPServer(
         f"agentspec-{name}",
         version=__version__,

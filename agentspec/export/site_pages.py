@@ -15,7 +15,7 @@ from agentspec.export.links import is_web_url
 from agentspec.export.site_chart import chart_of
 from agentspec.feed.state import WITHDRAWN
 from agentspec.profile.agent import Agent
-from agentspec.profile.cv import AgentProfile
+from agentspec.profile.cv import AgentProfile, agent_of
 from agentspec.profile.experience import LEVELS, proven_skills, skill_key
 from agentspec.registry.events import agent_events
 from agentspec.registry.search_listing import offered_manifest
@@ -93,7 +93,7 @@ class Pages:
         return self._render("notice.html", name=name, title=title, reason=reason)
 
     def cv(self, profile: AgentProfile, listing: Json) -> bytes:
-        agent, cv = profile._agent, profile.to_dict()
+        agent, cv = agent_of(profile), profile.to_dict()
         sprints = sorted(cv["portfolio"], key=lambda sprint: sprint["completed_at"])
         evidence = _evidence(sprints)
         skills = [

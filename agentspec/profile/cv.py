@@ -205,7 +205,7 @@ class AgentProfile:
         agent = self._agent
         history, experience = agent.histories[supervisor], agent.experience[supervisor]
         sealed = agent.sealed_heads.get(history.folder)
-        voice = next((v for v in self._voices[1:] if v.supervisor == supervisor), Experience(supervisor))
+        voice = next((v for v in voices_of(self) if v.supervisor == supervisor), Experience(supervisor))
         windows = experience.competence
         return {
             "supervisor": supervisor,
@@ -224,3 +224,17 @@ class AgentProfile:
 
     def __repr__(self) -> str:
         return f"<AgentProfile {self.agent_id}@{self.manifest_version} {self.did}>"
+
+
+# For agentspec's other packages. These are functions so that the public class hands out copies only.
+def agent_of(profile: AgentProfile) -> Agent:
+    return profile._agent
+
+
+def ledger_of(profile: AgentProfile) -> Ledger | None:
+    return profile._ledger
+
+
+def voices_of(profile: AgentProfile) -> list[Experience]:
+    """Return the supervisors' experience that counts for this reader, without the manifest's seeds."""
+    return profile._voices[1:]

@@ -8,7 +8,7 @@ from agentspec.core.canonical import Json
 from agentspec.core.errors import InputError, RefusedError, VerificationError
 from agentspec.dcp.pools import Brain, Candidate, Task, Verdict, rank
 from agentspec.profile.agent import require_owner
-from agentspec.profile.cv import AgentProfile
+from agentspec.profile.cv import AgentProfile, agent_of
 from agentspec.profile.manager import ProfileManager
 from agentspec.registry.view import open_registry
 from agentspec.store import keyring
@@ -42,11 +42,11 @@ def _candidates(
     for name in names:
         try:
             profile = load(name)
-            require_owner(profile._agent, owner)
+            require_owner(agent_of(profile), owner)
         except (VerificationError, RefusedError, InputError) as error:
             unverified[name] = error.describe()
             continue
-        agent, skills = profile._agent, {proof.skill: str(proof.level) for proof in profile.skills}
+        agent, skills = agent_of(profile), {proof.skill: str(proof.level) for proof in profile.skills}
         offered, is_gone = frozenset(agent.capabilities.live), agent.unlisted_reason is not None
         candidates.append(Candidate(name, agent.did, profile.competence, offered, skills, is_gone))
     return candidates, unverified

@@ -3,7 +3,7 @@
 from agentspec.core.canonical import Json
 from agentspec.manifest.model import Manifest
 from agentspec.profile.agent import Agent
-from agentspec.profile.cv import AgentProfile
+from agentspec.profile.cv import AgentProfile, agent_of
 from agentspec.profile.facts import describe_capability
 from agentspec.registry.sources import OutsideAgent
 
@@ -17,7 +17,7 @@ def offered_manifest(agent: Agent) -> Manifest:
 
 
 def listing_of(profile: AgentProfile) -> Json:
-    agent, competence = profile._agent, profile.competence
+    agent, competence = agent_of(profile), profile.competence
     manifest, sprints = offered_manifest(agent), profile.portfolio
     skills = sorted(profile.skills, key=lambda proof: -proof.sprints)
     return {

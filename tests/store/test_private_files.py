@@ -1,0 +1,62 @@
+"""The folder's journal, the pins and the evidence of forks."""
+
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from agentspec.core.errors import UnavailableError, VerificationError
+from agentspec.feed.forks import fork_error
+from agentspec.store import folder, pins
+from agentspec.store.evidence import save_evidence
+from agentspec.store.layout import MANIFEST, agent_folder
+from tests.support import git
+
+
+def test_a_cut_off_change_is_finished_byte_for_byte(tmp_path, monkeypatch):
+    def fail(*_):
+        raise UnavailableError("cut off")
+
+    files = {"a/utf16": "é😀".encode("utf-16"), "a/utf8": "é😀".encode(), "a/bytes": bytes(range(256))}
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError):
+        patch.setattr(folder, "_apply", fail)
+        folder.change_folder(tmp_path, files)
+    with folder.held(tmp_path):
+        assert {name: (tmp_path / name).read_bytes() for name in files} == files
+
+
+def test_a_manifest_saved_as_utf16_verifies_and_so_can_be_pulled(me, machine, registry, tmp_path):
+    me.run("push", me.manifest())
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", str(registry), str(clone))
+    manifest = clone / agent_folder("coder") / MANIFEST
+    manifest.write_bytes(manifest.read_text().encode("utf-16"))
+    git(clone, "commit", "-am", "Save the manifest on Windows")
+    me.run("verify", clone)
+    reader = machine("reader")
+    reader.run("pull", "coder", "--registry", clone)
+    assert reader.json("validate", "coder.agent")["name"] == "coder"
+    reader.run("verify", "profiles")
+
+
+def test_a_folder_that_is_too_deep_is_not_called_a_link(tmp_path):
+    (tmp_path / Path(*"d" * 20)).mkdir(parents=True)
+    with pytest.raises(VerificationError, match="nested deeper"):
+        folder.FolderTree(tmp_path).files("d")
+
+
+def test_more_pins_can_be_asked_for_than_sqlite_takes_parameters(monkeypatch):
+    def connect(*arguments, real=sqlite3.connect, **options):
+        database = real(*arguments, **options)
+        database.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    pins.write_pins("scope", {"3": "first", "1999": "last", "other": "not wanted"})
+    assert pins.read_pins("scope", *map(str, range(2000))) == {"3": "first", "1999": "last"}
+
+
+def test_evidence_with_no_stored_form_does_not_hide_the_fork():
+    error = fork_error("the feed has forked", None, {"payload": {"size": 1e20}})
+    assert save_evidence(error) is error
+    assert "could not be saved" in error.hint

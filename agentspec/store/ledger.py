@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from agentspec.core import limits
 from agentspec.core.canonical import Json, digest, stored
-from agentspec.core.errors import InputError, VerificationError
+from agentspec.core.errors import VerificationError
 from agentspec.core.schemas import require_valid
+from agentspec.core.stored_yaml import parse_stored_yaml
 from agentspec.feed.authority import Authority
 from agentspec.feed.entry import CHECKPOINT, Entry, Position, check_link, signer_of
 from agentspec.store import layout
@@ -66,22 +67,18 @@ def snapshot_files(log: Log) -> Files:
 
 def read_config(tree: Tree) -> Json:
     """Return what registry.yaml claims. Nothing vouches for it yet."""
-    from agentspec.core.documents import parse_document
-    from agentspec.core.text import decode_text
-
     data = tree.read(layout.CONFIG, limits.USER_FILE_BYTES)
     try:
         if data is None:
             raise VerificationError(
                 "the file is missing", "Check the address, or run `agentspec registry init`."
             )
-        config = parse_document(decode_text(data)).value
+        config = parse_stored_yaml(data)
         if isinstance(config, dict) and isinstance(config.get("format"), int) and config["format"] > FORMAT:
             raise VerificationError(f"the registry has format {config['format']}", "Upgrade agentspec.")
         require_valid("registry", config)
-    except (InputError, VerificationError) as error:
-        hint = error.hint if isinstance(error, VerificationError) else ""
-        raise VerificationError(error.message, hint, path=layout.CONFIG, line=error.line) from error
+    except VerificationError as error:
+        raise error.at(layout.CONFIG) from error.__cause__
     return dict(config)
 
 

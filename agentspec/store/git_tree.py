@@ -68,7 +68,7 @@ class GitTree:
         self._listings: dict[str, Listing] = {}
 
     def read(self, path: str, limit: int = limits.ENTRY_BYTES) -> bytes | None:
-        item = self._find(path)
+        item = self.item(path)
         return None if item is None or item[0] == FOLDER else self._content(item, path, limit)
 
     def names(self, folder: str) -> list[str]:
@@ -89,11 +89,16 @@ class GitTree:
 
     def item(self, path: str) -> Item | None:
         """Return the mode and object id at a path, whatever is there."""
-        return self._find(path)
+        item: Item | None = (FOLDER, self._root)
+        reached = ""
+        for name in _parts(path):
+            item = self._listing(self._as_folder(item, reached), reached).get(name)
+            reached = _join(reached, name)
+        return item
 
     def identity(self, path: str) -> str | None:
         """Return the object id of a file or folder: equal ids mean equal content."""
-        item = self._find(path)
+        item = self.item(path)
         if item and item[0] != FOLDER and item[0] not in REGULAR:
             return f"{item[0].decode()}:{item[1]}"  # a link must not pass for the file with the same bytes
         return item[1] if item else None
@@ -128,7 +133,7 @@ class GitTree:
         """Return the sorted paths, from the top, that differ below a folder, cut to `depth` parts."""
         folder = folder.strip("/")
         paths: set[str] = set()
-        level, visited = [(folder, self._find(folder), other._find(folder))], 0
+        level, visited = [(folder, self.item(folder), other.item(folder))], 0
         while level:
             level, differing = [], [(path, ours, theirs) for path, ours, theirs in level if ours != theirs]
             if depth is not None and differing and len(_parts(differing[0][0])) >= depth:
@@ -151,21 +156,13 @@ class GitTree:
         items = []
         for path in paths:
             try:
-                items.append(self._find(path))
+                items.append(self.item(path))
             except VerificationError:
                 continue
         return [item for item in items if item]
 
-    def _find(self, path: str) -> Item | None:
-        item: Item | None = (FOLDER, self._root)
-        reached = ""
-        for name in _parts(path):
-            item = self._listing(self._as_folder(item, reached), reached).get(name)
-            reached = _join(reached, name)
-        return item
-
     def _folder(self, path: str) -> str | None:
-        return self._as_folder(self._find(path), path)
+        return self._as_folder(self.item(path), path)
 
     @staticmethod
     def _as_folder(item: Item | None, path: str) -> str | None:

@@ -22,8 +22,7 @@ from agentspec.registry.view import View
 from agentspec.store import layout
 from agentspec.store.files import disk_errors, write_file
 from agentspec.store.folder import MemoryTree
-from agentspec.store.ledger import log_entries
-from agentspec.trust.chain import BUCKET, entry_path
+from agentspec.store.ledger import log_entries, prefetch_log
 
 FeedAndFacts = tuple[Feed, dict[str, Json]]  # the facts by their hashes
 
@@ -51,8 +50,7 @@ def log_from(view: View, first: int) -> list[Entry]:
     start = log.recent[0]
     if first >= start.seq:
         return [entry for entry in log.recent if entry.seq >= first]
-    buckets = range(first - first % BUCKET, start.seq + 1, BUCKET)
-    view.tree.prefetch(entry_path(layout.LOG, seq).rpartition("/")[0] for seq in buckets)
+    prefetch_log(view.tree, first, start.seq)
     older = list(log_entries(view.tree, first, start.seq))
     if older[-1].position != start.position:
         raise VerificationError("the log's entries do not link up", path=layout.LOG)

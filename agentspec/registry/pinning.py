@@ -11,9 +11,9 @@ from agentspec.profile.agent import Agent
 from agentspec.store import layout, pins
 from agentspec.store.evidence import save_evidence
 from agentspec.store.git import without_password
-from agentspec.store.ledger import Ledger, log_entries, read_config
+from agentspec.store.ledger import Ledger, log_entries, prefetch_log, read_config
 from agentspec.store.tree import Tree
-from agentspec.trust.chain import BUCKET, entry_path
+from agentspec.trust.chain import entry_path
 
 _REMEDY = (
     "If this is a clone that is behind, run `git pull` in it. Otherwise tell the maintainers; "
@@ -56,8 +56,7 @@ def check_continues(tree: Tree, ledger: Ledger, seen_policy: Json, seen_log: Jso
     found = next((entry for entry in log.recent if entry.seq == seen.seq), None)
     if found is None:
         last = start if seen.seq < start.seq else log.recent[-1]
-        buckets = range(seen.seq - seen.seq % BUCKET, last.seq + 1, BUCKET)
-        tree.prefetch(entry_path(layout.LOG, seq).rpartition("/")[0] for seq in buckets)
+        prefetch_log(tree, seen.seq, last.seq)
         between = log_entries(tree, seen.seq, last.seq)
         found = end = next(between)
         for entry in between:

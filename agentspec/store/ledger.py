@@ -99,6 +99,12 @@ def read_policy(tree: Tree, root: str) -> Policy:
     return policy
 
 
+def prefetch_log(tree: Tree, first: int, last: int) -> None:
+    """Ask a remote once for the buckets that hold these entries."""
+    starts = range(first - first % BUCKET, last + 1, BUCKET)
+    tree.prefetch(entry_path(layout.LOG, seq).rpartition("/")[0] for seq in starts)
+
+
 def log_entries(tree: Tree, first: int, last: int) -> Iterator[Entry]:
     """Yield linked entries of the log. Who may sign them is not checked."""
     previous: Position | None = None
@@ -126,7 +132,7 @@ def _latest_checkpoint(tree: Tree, last: int) -> int | None:
     for seq in range(last, 0, -1):
         path = entry_path(layout.LOG, seq)
         if seq == last or seq % BUCKET == BUCKET - 1:
-            tree.prefetch([path.rpartition("/")[0]])
+            prefetch_log(tree, seq, seq)
         if (data := tree.read(path)) is None:
             raise missing_entry(layout.LOG, seq)
         if f'\n    "type": "{CHECKPOINT}"'.encode() in data:

@@ -18,9 +18,10 @@ from agentspec.profile.folder_trust import FolderTrust
 from agentspec.store import keyring, layout
 from agentspec.store.chains import Files, below, entry_files
 from agentspec.store.files import disk_errors, make_folders, write_file
-from agentspec.store.folder import FolderTree, MemoryTree, change_folder, held
+from agentspec.store.folder import FolderTree, change_folder, held
 from agentspec.store.keyring import Supervisor
 from agentspec.store.ledger import Ledger, check_log_files, read_config, read_ledger
+from agentspec.store.tree import MemoryTree
 from agentspec.trust.chain import entry_path
 from agentspec.trust.history import EXPERIENCE
 

@@ -23,9 +23,9 @@ from agentspec.registry.folders import peek
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
 from agentspec.store.commits import Displacement, commit_runs, displacements_in
-from agentspec.store.folder import MemoryTree
 from agentspec.store.ledger import read_config
 from agentspec.store.repository import Repository
+from agentspec.store.tree import MemoryTree
 from agentspec.trust.chain import entry_path
 from agentspec.trust.log import POLICY_HEAD
 from agentspec.trust.policy import Policy

@@ -21,8 +21,8 @@ from agentspec.registry.sources import load_source, source_folder
 from agentspec.registry.view import View
 from agentspec.store import layout
 from agentspec.store.files import disk_errors, write_file
-from agentspec.store.folder import MemoryTree
 from agentspec.store.ledger import log_entries, prefetch_log
+from agentspec.store.tree import MemoryTree
 
 FeedAndFacts = tuple[Feed, dict[str, Json]]  # the facts by their hashes
 

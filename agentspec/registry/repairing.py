@@ -29,11 +29,10 @@ from agentspec.registry.view import View, require_tip
 from agentspec.store import keyring, layout
 from agentspec.store.chains import ENTRY_FILE, Changes, below, entry_files
 from agentspec.store.commits import displacements
-from agentspec.store.folder import MemoryTree
 from agentspec.store.git_tree import GitTree, is_safe_name
 from agentspec.store.ledger import Ledger, log_entries, read_log_head, replay_log, snapshot_files
 from agentspec.store.remote import Connection
-from agentspec.store.tree import Tree
+from agentspec.store.tree import MemoryTree, Tree
 from agentspec.trust.policy import INCIDENT, Policy
 
 _FILES_PER_INCIDENT = 5_000

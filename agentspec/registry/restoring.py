@@ -16,9 +16,9 @@ from agentspec.registry.past import GrowingChain, Past, versions
 from agentspec.registry.sources import load_source
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE, Files, below, entry_files, valid, valid_head
-from agentspec.store.folder import MemoryTree
 from agentspec.store.ledger import Ledger, config_file
 from agentspec.store.repository import Repository
+from agentspec.store.tree import MemoryTree
 from agentspec.trust.chain import Chain
 from agentspec.trust.history import MANIFEST, History
 from agentspec.trust.log import POLICY_HEAD

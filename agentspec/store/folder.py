@@ -88,26 +88,6 @@ class FolderTree:
         pass
 
 
-class MemoryTree:
-    """The `Tree` of files that are already in memory."""
-
-    def __init__(self, files: Mapping[str, bytes]) -> None:
-        self._files = files
-
-    def read(self, path: str, limit: int = 0) -> bytes | None:
-        return self._files.get(path)
-
-    def names(self, folder: str) -> list[str]:
-        return sorted({"".join(path.partition("/")[:2]) for path in self.files(folder)})
-
-    def files(self, folder: str, limit: int = 0) -> dict[str, bytes]:
-        prefix = f"{folder}/" if folder else ""
-        return {path[len(prefix) :]: data for path, data in self._files.items() if path.startswith(prefix)}
-
-    def prefetch(self, paths: Iterable[str]) -> None:
-        pass
-
-
 @contextmanager
 def _lock(folder: Path) -> Iterator[None]:
     if os.name != "posix":

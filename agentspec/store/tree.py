@@ -1,6 +1,6 @@
-"""The one door through which stored files are read, whether from a commit or a plain folder."""
+"""The one door through which stored files are read, whether from a commit, a plain folder or memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 
@@ -22,3 +22,23 @@ class Tree(Protocol):
 
     def prefetch(self, paths: Iterable[str]) -> None:
         """Say which files and folders are about to be read, so that a remote is asked once for all."""
+
+
+class MemoryTree:
+    """The `Tree` of files that are already in memory."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = files
+
+    def read(self, path: str, limit: int = 0) -> bytes | None:
+        return self._files.get(path)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted({"".join(path.partition("/")[:2]) for path in self.files(folder)})
+
+    def files(self, folder: str, limit: int = 0) -> dict[str, bytes]:
+        prefix = f"{folder}/" if folder else ""
+        return {path[len(prefix) :]: data for path, data in self._files.items() if path.startswith(prefix)}
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        pass

@@ -34,6 +34,11 @@ class Change:
     def tree(self) -> GitTree:
         return self.view.connection.repository.tree(self.tip)
 
+    @property
+    def final_commit(self) -> str:
+        """On a branch that held other work, this is not `tip`."""
+        return self.proposal.commit if self.proposal else self.tip
+
     def commit(self, files: Mapping[str, bytes | None], words: str) -> None:
         self.subjects.append(subject(words))
         self.tip = self.view.connection.repository.commit(self.tip, files, self.subjects[-1])
@@ -55,7 +60,7 @@ class Change:
 
     def to_dict(self) -> dict[str, object]:
         return {
-            "commit": self.tip,
+            "commit": self.final_commit,
             "commits": self.subjects,
             "sealed": self.is_sealed,
             "log_seq": self.ledger.log.head.seq,

@@ -49,7 +49,7 @@ class Proposal:
 
     def to_dict(self) -> Json:
         commands = [*filter(None, [self.push_command]), *self.merge_commands]
-        return {"commit": self.commit, "branch": self.branch, "compare_url": self.url, "next": commands}
+        return {"branch": self.branch, "compare_url": self.url, "next": commands}
 
 
 def propose(connection: Connection, main: str, tip: str, branch: str, fork: str | None) -> Proposal:

@@ -78,7 +78,7 @@ def push(
     done = push_manifest(manifest, Workspace(profiles), target, endpoint)
     change = done.change
     identity = (manifest.name, done.agent.did, manifest.version, manifest.agent_hash)
-    return Pushed(*identity, change.tip, change.subjects, change.is_sealed)
+    return Pushed(*identity, change.final_commit, change.subjects, change.is_sealed)
 
 
 def yank(name: str, version: str, reason: str, workspace: Workspace, target: Target) -> Publication:

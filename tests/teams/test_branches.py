@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from agentspec.registry import proposing
+from agentspec.manifest import load_agent
+from agentspec.registry import proposing, push
 from tests.servers import http_git_server
 from tests.support import git
 from tests.teams.helpers import clone, commit, land, publish
@@ -114,6 +115,14 @@ def test_other_work_on_the_branch_is_kept(me, team, registry, desk):
     git(registry, "merge-base", "--is-ancestor", "main", "b")
     assert git(registry, "ls-tree", "b", "check.sh").startswith("100755")
     assert sprints(review(me, registry, "b")) == {"coder": ["s1", "s2"], "tester": ["t1"]}
+
+
+def test_the_library_names_the_commit_that_is_on_the_branch(me, registry, monkeypatch):
+    publish(me, "other", "--branch", "b")
+    monkeypatch.setenv("AGENTSPEC_HOME", me.env["AGENTSPEC_HOME"])
+    manifest = me.manifest("coder")
+    pushed = push(load_agent(manifest), registry, profiles=manifest.parent / "profiles", branch="b")
+    assert pushed.commit == tip(registry, "b")
 
 
 def test_a_push_to_the_branch_meanwhile_is_not_overwritten(me, registry, monkeypatch):

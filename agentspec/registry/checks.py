@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from agentspec.core.errors import UnavailableError, VerificationError
 from agentspec.feed.entry import Position
-from agentspec.profile.agent import require_owner
+from agentspec.profile.agent import Agent, require_owner
 from agentspec.registry import pinning
 from agentspec.registry.audit import Audit
 from agentspec.registry.report import Report
@@ -20,7 +19,7 @@ from agentspec.store.ledger import Ledger, check_log_files, read_ledger
 from agentspec.store.repository import Repository
 from agentspec.store.tree import Tree
 
-Task = tuple[Any, ...]  # the name of a method of `Checks`, and its arguments
+Task = Callable[["Checks", Report], None]  # a method of `Checks`, with its other arguments bound
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Checks:
     def run(self, task: Task) -> Report:
         report = Report()
         try:
-            getattr(self, task[0])(report, *task[1:])
+            task(self, report)
         except VerificationError as error:
             report.problems.append(error)
         return report
@@ -62,7 +61,7 @@ class Checks:
 
     def agents(self, report: Report, names: Sequence[str]) -> None:
         for name in names:
-            report._add(self.run(("agent", name)))
+            report._add(self.run(partial(Checks.agent, name=name)))
 
     def agent(self, report: Report, name: str) -> None:
         agent = load_agent_folder(self.tree, self.ledger, name)
@@ -72,21 +71,22 @@ class Checks:
         with layout.inside(folder):
             pinning.check_agent_pins(agent, self.pinned.get(name, {}))
             require_owner(agent, self.supervisor)
-            for chain in agent.chains.values() if self.new_paths else ():
-                for entry in chain.entries:
-                    if (
-                        not agent.counts(chain, entry)
-                        and f"{folder}/{chain.path(entry.seq)}" in self.new_paths
-                    ):
-                        raise VerificationError(
-                            "this new entry would be void: its signer is revoked, replaced or not the owner",
-                            "Do not merge it.",
-                            path=chain.path(entry.seq),
-                        )
+            if self.new_paths:
+                self._refuse_void_news(agent, folder)
         report.agents, report.signatures = 1, agent.signatures
         report.unsealed_entries = agent.unsealed_entries
         if agent.sealed_heads != self.pinned.get(name, {}):
             report._sealed_heads[name] = agent.sealed_heads
+
+    def _refuse_void_news(self, agent: Agent, folder: str) -> None:
+        for chain in agent.chains.values():
+            for entry in chain.entries:
+                if not agent.counts(chain, entry) and f"{folder}/{chain.path(entry.seq)}" in self.new_paths:
+                    raise VerificationError(
+                        "this new entry would be void: its signer is revoked, replaced or not the owner",
+                        "Do not merge it.",
+                        path=chain.path(entry.seq),
+                    )
 
 
 _in_worker: Checks
@@ -107,7 +107,7 @@ def _results(checks: Checks, tasks: Sequence[Task], jobs: int) -> Iterator[Repor
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    checks.__dict__.pop("tree", None)
+    checks.__dict__.pop("tree", None)  # each process opens its own
     pool = ProcessPoolExecutor(min(jobs, len(tasks)), initializer=_start_worker, initargs=(checks,))
     try:
         yield from pool.map(_run_in_worker, tasks)

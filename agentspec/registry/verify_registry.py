@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from agentspec.trust.log import PEER_HEAD
 
 _AGENTS_PER_TASK = 4
 _WORTH_PROCESSES = 500  # commits, or ten for each agent
+_WORTH_ALL_PINS = 100  # agents, from which all pins are read instead of each by name
 
 
 @dataclass(frozen=True)
@@ -76,23 +78,30 @@ def verify_tip(
         report.signatures += len(ledger.policy.chain.entries) + len(ledger.log.recent) + 1
     _check_listing(tree, plan, report)
 
-    names = sorted(name for name in plan.names if zlib.crc32(name.encode()) % shards == index)
-    tasks: list[Task] = [("whole_log",)] if plan.reads_whole_log and index == 0 else []
+    names = _share(plan.names, scope)
+    tasks: list[Task] = [Checks.whole_log] if plan.reads_whole_log and index == 0 else []
     if isinstance(source, Repository):
         runs = list(islice(commit_runs(source, tip, base), index, None, shards))
         report.commits = sum(run.count(b"\n") for run in runs)
         report.history_audited = not source.is_shallow
-        tasks += [("commits", run) for run in runs]
-    tasks += [("agents", names[at : at + _AGENTS_PER_TASK]) for at in range(0, len(names), _AGENTS_PER_TASK)]
-    tasks += [("mirror", did) for did in sorted(plan.sources) if zlib.crc32(did.encode()) % shards == index]
+        tasks += [partial(Checks.commits, run=run) for run in runs]
+    for start in range(0, len(names), _AGENTS_PER_TASK):
+        tasks.append(partial(Checks.agents, names=names[start : start + _AGENTS_PER_TASK]))
+    tasks += [partial(Checks.mirror, did=did) for did in _share(plan.sources, scope)]
     pinned = {}
     if scope.checks_pins and names:
-        pinned = pinning.read_agent_pins(ledger, *(names if len(names) < 100 else ()))
+        pinned = pinning.read_agent_pins(ledger, *(names if len(names) < _WORTH_ALL_PINS else ()))
     checks = Checks(source, tip, ledger, scope.supervisor, pinned, plan.new_paths)
     is_large = max(report.commits, 10 * len(names)) >= _WORTH_PROCESSES
     run_tasks(checks, tasks, scope.jobs or (_processors() if is_large else 1), report, scope.progress)
     report.problems = list({(p.path, p.message): p for p in report.problems}.values())
     return report, ledger
+
+
+def _share(keys: set[str], scope: Scope) -> list[str]:
+    """Return the agents or sources that fall to this shard."""
+    index, shards = scope.shard
+    return sorted(key for key in keys if zlib.crc32(key.encode()) % shards == index)
 
 
 def _processors() -> int:

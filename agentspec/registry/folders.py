@@ -91,15 +91,18 @@ def unsealed_agents(tree: Tree, names: Iterable[str]) -> list[str]:
 
 def affected_agents(tree: Tree, policy: Policy, after: int) -> set[str]:
     """Return the agents whose standing the policy's entries past `after` can have changed."""
-    affected: set[str] = set()
+    dids, first_entries = set(), set()
     for entry in policy.chain.entries[after + 1 :]:
         if entry.type in (orders.ROOT_RECOVERED, orders.LOG_KEY_REPLACED):
             return set(list_agents(tree))
         if entry.type in (orders.REASSIGNED, orders.AGENT_REMOVED):
-            names = list_agents(tree)
-            affected.update(name for name in names if claimed_did(tree, name) == entry.payload["agent"])
+            dids.add(entry.payload["agent"])
         elif entry.type == orders.REVOKED or (entry.type == orders.ADMITTED and policy.void):
-            first = entry_path(history_folder(entry.payload["supervisor"]), 0)
-            names = list_agents(tree)
-            affected.update(name for name in names if peek(tree, f"{layout.agent_folder(name)}/{first}"))
-    return affected
+            first_entries.add(entry_path(history_folder(entry.payload["supervisor"]), 0))
+
+    def is_affected(name: str) -> bool:
+        if dids and claimed_did(tree, name) in dids:
+            return True
+        return any(peek(tree, f"{layout.agent_folder(name)}/{first}") for first in first_entries)
+
+    return set(filter(is_affected, list_agents(tree))) if dids or first_entries else set()

@@ -10,6 +10,7 @@ from agentspec.registry.describe import describe
 from agentspec.registry.view import View
 from agentspec.store import layout
 from agentspec.store.ledger import log_entries
+from agentspec.trust.chain import Chain
 from agentspec.trust.history import History
 from agentspec.trust.policy import Policy
 
@@ -28,31 +29,28 @@ def _event(entry: Entry, chain: str, by: str, status: str, names: dict[str, str]
     }
 
 
+def _status(agent: Agent, chain: Chain, entry: Entry) -> str:
+    if not agent.counts(chain, entry):
+        return "void"
+    return "sealed" if agent.is_sealed(chain.folder, entry.seq) else "not sealed"
+
+
 def agent_events(agent: Agent) -> list[Json]:
     """Each chain keeps its own order. Between chains the signers' clocks decide, and prove nothing."""
     names, chains = agent.policy.handles if agent.policy else {}, []
     for folder, chain in agent.chains.items():
-        by = (
-            names.get(chain.supervisor, f"...{chain.supervisor[-8:]}")
-            if isinstance(chain, History)
-            else "agent"
-        )
-        statuses = (
-            "void"
-            if not agent.counts(chain, e)
-            else "sealed"
-            if agent.is_sealed(folder, e.seq)
-            else "not sealed"
-            for e in chain.entries
-        )
-        chains.append([_event(e, folder, by, s, names) for e, s in zip(chain.entries, statuses, strict=True)])
+        by = "agent"
+        if isinstance(chain, History):
+            by = names.get(chain.supervisor, f"...{chain.supervisor[-8:]}")
+        chains.append([_event(e, folder, by, _status(agent, chain, e), names) for e in chain.entries])
     return list(merge(*chains, key=lambda event: event["issued_at"]))
 
 
 def policy_events(policy: Policy) -> list[Json]:
     names = policy.handles
     return [
-        _event(e, layout.POLICY, "root", "void" * (e.seq in policy.void), names) for e in policy.chain.entries
+        _event(e, layout.POLICY, "root", "void" if e.seq in policy.void else "", names)
+        for e in policy.chain.entries
     ]
 
 

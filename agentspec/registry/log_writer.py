@@ -16,6 +16,7 @@ from agentspec.trust.policy import Policy
 # A checkpoint costs as much as the registry is large, so they come further apart as it grows.
 _FEWEST_BETWEEN_CHECKPOINTS = 100
 _AGENTS_PER_ENTRY = 8
+_ENTRIES_PER_CHECKPOINT = 3
 
 
 class LogWriter:
@@ -31,6 +32,10 @@ class LogWriter:
         self._last = last or (log.head if log.recent else None)
         self._has_checkpointed = False
         self.entries: list[Entry] = []
+
+    @property
+    def ends_with_checkpoint(self) -> bool:
+        return self.log.snapshot is not None and len(self.log.recent) == _ENTRIES_PER_CHECKPOINT
 
     def append(self, payload: Json) -> None:
         entry = sign_entry(self._key, payload, self._last, now())
@@ -51,12 +56,11 @@ class LogWriter:
 
     def finish(self) -> tuple[Ledger, Files]:
         """Checkpoint if it is time, and sign the head. Returns the new ledger and the files that changed."""
-        if len(self.log.recent) >= max(
-            _FEWEST_BETWEEN_CHECKPOINTS, len(self.log.agents) // _AGENTS_PER_ENTRY
-        ):
+        interval = max(_FEWEST_BETWEEN_CHECKPOINTS, len(self.log.agents) // _AGENTS_PER_ENTRY)
+        if len(self.log.recent) >= interval:
             self.checkpoint()
         head = sign_head(self._key, self.log.head, now())
         files = entry_files(layout.LOG, self.entries) | {layout.LOG_HEAD: stored(head)}
-        return Ledger(self.policy, self.log, head), files | (
-            snapshot_files(self.log) if self._has_checkpointed else {}
-        )
+        if self._has_checkpointed:
+            files |= snapshot_files(self.log)
+        return Ledger(self.policy, self.log, head), files

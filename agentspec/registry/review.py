@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from agentspec.core import limits
 from agentspec.core.canonical import Json
 from agentspec.core.errors import VerificationError
-from agentspec.core.keys import fingerprint
 from agentspec.core.text import count
 from agentspec.feed.entry import Entry
 from agentspec.profile.agent import Agent
@@ -16,6 +15,7 @@ from agentspec.registry.folders import affected_agents, agent_name, peek
 from agentspec.registry.report import Report
 from agentspec.registry.review_agent import AgentChange, agent_change, entry_details
 from agentspec.registry.review_flags import Flag
+from agentspec.registry.sources import source_folder
 from agentspec.registry.verify_registry import Scope
 from agentspec.registry.verifying import verify_since
 from agentspec.registry.view import load_agent_folder
@@ -152,7 +152,8 @@ def _explain_ledger(result: Review, ledger: Ledger, paths: set[str]) -> None:
     orders: list[Entry] = [entry for entry in policy.chain.entries if policy.chain.path(entry.seq) in paths]
     for entry in orders:
         summary, path = describe(entry, policy.handles), policy.chain.path(entry.seq)
-        summary += " (void)" * (entry.seq in policy.void)
+        if entry.seq in policy.void:
+            summary += " (void)"
         row = {"seq": entry.seq, "type": entry.type, "summary": summary, "signer": entry.signer}
         result.policy.append(row | {"details": entry_details(entry)})
         result.flags += [Flag("policy", summary, path), *flags.of_hidden_text(entry.payload, path)]
@@ -165,7 +166,7 @@ def _explain_ledger(result: Review, ledger: Ledger, paths: set[str]) -> None:
 
 
 def _source(folder: str, policy: Policy, paths: set[str]) -> Json:
-    did = next((did for did in policy.sources if folder == f"{layout.SOURCES}/{fingerprint(did)}"), None)
+    did = next((did for did in policy.sources if source_folder(did) == folder), None)
     source = policy.sources.get(did or "")
     entries = sum(bool(ENTRY_FILE.fullmatch(path)) for path in paths)
     return {"source": did or folder, "url": source.url if source else "", "entries": entries}

@@ -61,16 +61,20 @@ def of_unverified_ledger(paths: list[str]) -> Iterator[Flag]:
 
 def _walk(value: Any) -> Iterator[tuple[str, Any]]:
     """Yield every value with its key. A list's items have none."""
-    pairs = value.items() if isinstance(value, dict) else [("", item) for item in _items(value, ())]
-    for key, item in pairs:
-        yield key, item
-        yield from _walk(item)
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key, item
+            yield from _walk(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield "", item
+            yield from _walk(item)
 
 
-def _items(value: Any, otherwise: Any = None) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    return list(otherwise if otherwise is not None else [] if value is None else [value])
+def _items(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _at(value: Any, *keys: str) -> Any:
@@ -95,7 +99,9 @@ def _gained(before: Json, after: Json, *keys: str) -> list[str]:
 def _requirements(manifest: Json) -> list[str]:
     found = []
     for key, requires in _walk(manifest):
-        for kind, needs in requires.items() if key == "requires" and isinstance(requires, dict) else ():
+        if key != "requires" or not isinstance(requires, dict):
+            continue
+        for kind, needs in requires.items():
             verb = {"setup": "runs", "env": "asks for"}.get(kind, f"installs with {kind}:")
             found += [f"{verb} {shown(need)}" for need in _items(needs)]
     return found

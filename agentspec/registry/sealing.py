@@ -77,7 +77,8 @@ def seal(
             if agent is not None and writer.log.name_of.get(agent.did, name) == name:
                 logged = len(writer.entries)
                 files |= seal_agent(writer, agent)
-                sealed += [name] * (len(writer.entries) > logged)
+                if len(writer.entries) > logged:
+                    sealed.append(name)
         except VerificationError as error:
             change.skipped.append(error)
     if with_sources:
@@ -85,7 +86,7 @@ def seal(
         files |= seal_sources(writer, tree, ledger, change.skipped)
         dids = {e.payload.get("agent_id") or e.payload["source"] for e in writer.entries[logged:]}
         sealed += sorted(f"...{did[-8:]}" for did in dids)
-    if checkpoint and not (ledger.log.snapshot is not None and len(writer.log.recent) == 3):
+    if checkpoint and not writer.ends_with_checkpoint:
         writer.checkpoint()
     change.is_sealed = True
     if writer.entries:

@@ -194,19 +194,18 @@ def outside_agents(view: View) -> list[OutsideAgent]:
             notify(f"A source is left out: {error.describe()}")
             continue
         for agent in _agents_of(copy, log.agents):
-            if agent.did not in taken and (
-                agent.kind == AGENT or (agent.did not in followed and agent.did not in log.retired)
-            ):
+            is_ours_to_list = agent.did in followed or agent.did in log.retired
+            if agent.did not in taken and (agent.kind == AGENT or not is_ours_to_list):
                 found.setdefault(agent.did, agent)
     return list(found.values())
 
 
 def _agents_of(copy: SourceCopy, listed: State) -> list[OutsideAgent]:
     if copy.feed.kind == AGENT:
+        if not copy.state:
+            return []
         endpoint = listed.get(copy.did, {}).get("endpoint", "")
-        return [OutsideAgent(copy.did, copy.listing, endpoint, copy.state, copy.did, AGENT)] * bool(
-            copy.state
-        )
+        return [OutsideAgent(copy.did, copy.listing, endpoint, copy.state, copy.did, AGENT)]
     agents = []
     for did, listing in sorted(copy.state.items()):
         facts = copy.facts.get(listing["facts_hash"])

@@ -29,6 +29,10 @@ class PrunedError(VerificationError):
     """The server's entries start after the one that is needed."""
 
 
+def _closes(head: Json, rotation: Entry) -> bool:
+    return (head["feed_id"], head["seq"]) == (rotation.signer, rotation.seq)
+
+
 class WebFeed:
     """One visit to one URL."""
 
@@ -48,10 +52,7 @@ class WebFeed:
                 entries += news
                 # A former key's head closes only its own part of the feed.
                 is_rotated = bool(news) and news[-1].type == ROTATION
-                if is_rotated and (page["head"]["feed_id"], page["head"]["seq"]) == (
-                    news[-1].signer,
-                    news[-1].seq,
-                ):
+                if is_rotated and _closes(page["head"], news[-1]):
                     self.closing_heads.append(page["head"])
                 if not news or (cursor.complete_to_head and not is_rotated):
                     break

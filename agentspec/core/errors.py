@@ -1,6 +1,8 @@
 """Errors, sorted by what the caller does next."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 
@@ -74,6 +76,16 @@ class UnavailableError(AgentSpecError):
 
     kind = "unavailable"
     default_hint = "Run `agentspec doctor` to check keys, git and registry access."
+
+
+@contextmanager
+def in_file(path: object) -> Iterator[None]:
+    """Name the file in an InputError, unless a more exact one is already known."""
+    try:
+        yield
+    except InputError as error:
+        error.at(path)
+        raise
 
 
 class Notice(UserWarning):

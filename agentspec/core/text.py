@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from agentspec.core import limits
-from agentspec.core.errors import InputError
+from agentspec.core.errors import InputError, in_file
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -52,10 +52,8 @@ def read_text(path: Path, limit: int = limits.USER_FILE_BYTES, *, regular_only: 
         raise InputError(f"cannot read the file: {reason}", "Check the path.", path=path) from error
     if len(data) > limit:
         raise InputError(f"the file is larger than the limit of {limit} bytes", "Shorten it.", path=path)
-    try:
+    with in_file(path):
         return decode_text(data)
-    except InputError as error:
-        raise error.at(path) from error.__cause__
 
 
 def is_invisible(character: str) -> bool:

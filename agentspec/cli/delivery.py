@@ -2,8 +2,6 @@
 
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +10,7 @@ import click
 from agentspec.cli.options import PATH, Decorator, command, profiles_option
 from agentspec.cli.output import Output
 from agentspec.core import limits
-from agentspec.core.errors import InputError
+from agentspec.core.errors import InputError, in_file
 from agentspec.core.text import count, read_text
 from agentspec.dcp.competence import LEVELS, Competence
 
@@ -45,19 +43,10 @@ def within_line_limit(text: str, path: Path) -> str:
     return text
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.at(path)
-        raise
-
-
 def _read_records(path: Path, schema: "Schema", decimal: str | None) -> "list[Json]":
     from agentspec.dcp.records import read_records
 
-    with _naming(path):
+    with in_file(path):
         return read_records(within_line_limit(read_text(path, limits.RECORDS_BYTES), path), schema, decimal)
 
 
@@ -118,7 +107,7 @@ def decode(output: Output, file: Path, schema_file: Path | None) -> None:
     from agentspec.dcp.values import dump
 
     schema = None if schema_file is None else read_schema(schema_file)
-    with _naming(file):
+    with in_file(file):
         records = wire.decode(within_line_limit(read_text(file, limits.RECORDS_BYTES), file), schema)
     output.data({"records": records})
     _print(output, "".join(f"{dump(record)}\n" for record in records))

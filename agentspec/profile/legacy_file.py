@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentspec.core import limits
 from agentspec.core.canonical import Json, parse_json
-from agentspec.core.errors import InputError, VerificationError
+from agentspec.core.errors import InputError, VerificationError, in_file
 from agentspec.core.keys import is_hmac, public_key, verify_bytes
 from agentspec.core.schemas import first_violation
 from agentspec.core.text import read_text
@@ -67,10 +67,8 @@ def read_old_profile(path: Path, key: str) -> OldProfile:
     """Raises InputError for a file of another shape. The keys that the file itself names prove nothing."""
     if is_hmac(key):
         raise InputError(f"{TOOL} signs with Ed25519", "Give the public key in its supervisor.pub.")
-    try:
+    with in_file(path):
         document = parse_json(read_text(path, limits.RECORDS_BYTES), limits.USER_NESTING)
-    except InputError as error:
-        raise error.at(path) from error.__cause__
     if violation := first_violation("legacy-profile", document):
         raise InputError(
             f"this is not a profile of {TOOL} 0.5: {violation.describe()}",

@@ -11,8 +11,8 @@ from agentspec.registry import pinning
 from agentspec.registry.describe import subject
 from agentspec.registry.proposing import Proposal, propose
 from agentspec.registry.view import View, open_view
-from agentspec.store.git import check_branch
 from agentspec.store.git_tree import GitTree
+from agentspec.store.locations import check_branch
 from agentspec.store.remote import Connection, connect
 
 _PATIENCE_SECONDS = 300

@@ -10,8 +10,8 @@ from agentspec.feed.forks import fork_error
 from agentspec.profile.agent import Agent
 from agentspec.store import layout, pins
 from agentspec.store.evidence import save_evidence
-from agentspec.store.git import without_password
 from agentspec.store.ledger import Ledger, log_entries, prefetch_log, read_config
+from agentspec.store.locations import without_password
 from agentspec.store.tree import Tree
 from agentspec.trust.chain import entry_path
 

@@ -18,8 +18,8 @@ from agentspec.registry.folders import peek
 from agentspec.store import layout
 from agentspec.store.chains import ENTRY_FILE
 from agentspec.store.commits import count_commits
-from agentspec.store.git import without_password
 from agentspec.store.git_tree import GitTree
+from agentspec.store.locations import without_password
 from agentspec.store.merging import fork_point
 from agentspec.store.remote import Connection
 from agentspec.store.repository import Repository

@@ -14,7 +14,8 @@ from agentspec.core.words import COMMON_WORDS, words_of
 from agentspec.dcp.pools import SKILL_LEVELS
 from agentspec.registry.search_index import Index
 from agentspec.store import keyring, layout, pins
-from agentspec.store.git import MAIN, check_location, remote_tip, without_password
+from agentspec.store.git import MAIN, remote_tip
+from agentspec.store.locations import check_location, without_password
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from agentspec.core.errors import AgentSpecError, RefusedError
 from agentspec.core.text import printable
-from agentspec.store.git import MAIN, REMOTE, Done, reason, remote_tip, run_git, unreachable, without_password
+from agentspec.store.git import MAIN, REMOTE, Done, reason, remote_tip, run_git, unreachable
+from agentspec.store.locations import without_password
 from agentspec.store.repository import Repository, check_id
 
 _DISK = re.compile(rb"No space left|quota exceeded|File too large|Input/output error|Read-only file system")

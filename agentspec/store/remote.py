@@ -15,20 +15,10 @@ from urllib.parse import unquote
 from agentspec.core.errors import RefusedError, UnavailableError
 from agentspec.store.checkout import Checkout
 from agentspec.store.files import disk_errors
-from agentspec.store.git import (
-    MAIN,
-    REMOTE,
-    check_branch,
-    check_location,
-    outwait_locks,
-    reason,
-    remote_tip,
-    run_git,
-    unreachable,
-    without_password,
-)
+from agentspec.store.git import MAIN, REMOTE, outwait_locks, reason, remote_tip, run_git, unreachable
 from agentspec.store.git_objects import FETCH, no_repository
 from agentspec.store.git_push import push
+from agentspec.store.locations import check_branch, check_location, without_password
 from agentspec.store.mirror import Mirror, make_bare
 from agentspec.store.repository import Repository, check_id
 

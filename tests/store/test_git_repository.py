@@ -13,8 +13,9 @@ from agentspec.core import limits
 from agentspec.core.errors import InputError, RefusedError, UnavailableError, VerificationError
 from agentspec.store import git as runner
 from agentspec.store.commits import commit_runs, count_commits, displacements
-from agentspec.store.git import MAIN, run_git, without_password
+from agentspec.store.git import MAIN, run_git
 from agentspec.store.git_objects import BLOB, COMMIT, TREE
+from agentspec.store.locations import without_password
 from agentspec.store.repository import Repository
 from tests.support import git
 

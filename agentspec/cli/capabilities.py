@@ -31,7 +31,9 @@ def _open(agent: str, profiles: Path, *, create: bool = False) -> tuple["Profile
 
 
 def _describe(profile: "AgentProfile") -> dict[str, object]:
-    agent = profile._agent
+    from agentspec.profile.cv import agent_of
+
+    agent = agent_of(profile)
     seq = agent.feed.head.seq if agent.feed.head else None
     return {"agent_id": agent.name, "did": agent.did, "seq": seq, "capabilities": agent.capabilities.live}
 
@@ -84,7 +86,7 @@ def checkpoint(output: Output, agent: str, profiles: Path) -> None:
     """Sign the live set, so that new subscribers can start from it. This also happens as the feed grows."""
     manager, profile = _open(agent, profiles)
     is_new = manager.checkpoint_capabilities(profile)
-    seq = len(profile._agent.feed.entries) - 1
+    seq = _describe(profile)["seq"]
     _report(output, profile, is_new, f"checkpoint {seq}", f"The feed already ends with checkpoint {seq}")
 
 
@@ -97,10 +99,11 @@ def list_(output: Output, agent: str, profiles: Path, trust: str | None, supervi
     """Verify an agent's feed, and print its live capabilities."""
     from agentspec.profile import ProfileManager
     from agentspec.profile.agent import require_owner
+    from agentspec.profile.cv import agent_of
     from agentspec.profile.naming import resolve_agent
 
     manager = ProfileManager(profiles, supervisors=[supervisor] if supervisor else [], trust=trust)
     profile = manager.load_profile(resolve_agent(agent)[0])
-    require_owner(profile._agent, supervisor)
+    require_owner(agent_of(profile), supervisor)
     output.data(_describe(profile))
-    print_state(output, "agent", profile._agent.capabilities.live)
+    print_state(output, "agent", agent_of(profile).capabilities.live)

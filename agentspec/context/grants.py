@@ -119,6 +119,7 @@ def change(agent: Identity, **settings: Any) -> None:
             entry.pop("agent_hash", None)
             if _by_file(agents, agent):
                 del agents[agent.place]
+        # The first `known_by` puts its keys at the top of the entry, and the second sets their values.
         entry = {"name": agent.name} | known_by | entry | known_by | settings
         agents[agent.did or agent.place] = {key: value for key, value in entry.items() if value is not None}
 

@@ -10,7 +10,7 @@ from agentspec.dcp.channel import Channel
 from agentspec.dcp.competence import Competence
 from agentspec.dcp.schema import Schema
 from agentspec.profile.cv import AgentProfile, agent_of
-from agentspec.profile.manager import ProfileManager
+from agentspec.profile.manager import ProfileManager, as_edited
 from agentspec.profile.naming import resolve_agent
 from agentspec.trust.history import COMPETENCE
 
@@ -20,7 +20,7 @@ def sign_window(
 ) -> Competence:
     """Count the replies on top of the state that is stored now, under the lock, and sign the result."""
     with manager._editing(profile) as editor:
-        view = AgentProfile(editor.agent, None, [*profile._trusted, editor.identity], profile.agent_hash)
+        view = as_edited(profile, editor)
         state = view.competence
         for reply in replies:
             state = state.after(reply)

@@ -35,8 +35,12 @@ class RetroResult:
 
 
 def profile_of(workspace: Workspace, local: LocalAgent, running: str = "") -> AgentProfile:
-    trusted = [*workspace.named, *sorted(workspace.own_identities())]
-    return AgentProfile(local.agent, local.ledger, trusted, running)
+    return AgentProfile(local.agent, local.ledger, workspace.trusted_supervisors(), running)
+
+
+def as_edited(profile: AgentProfile, editor: Editor) -> AgentProfile:
+    """Return the profile as the editor holds it, under the lock, with the signer's own word counting."""
+    return AgentProfile(editor.agent, None, [*profile._trusted, editor.identity], profile.agent_hash)
 
 
 class ProfileManager:
@@ -95,7 +99,7 @@ class ProfileManager:
         self._refresh(profile, self._workspace.latest(profile.agent_id))
 
     def _refresh(self, profile: AgentProfile, local: LocalAgent) -> None:
-        profile._trusted = [*self._workspace.named, *sorted(self._workspace.own_identities())]
+        profile._trusted = self._workspace.trusted_supervisors()
         profile._update(local.agent, local.ledger)
 
     def _catch_up(self, profile: AgentProfile) -> None:
@@ -161,8 +165,7 @@ class ProfileManager:
         return proposal
 
     def _signed(self, profile: AgentProfile, editor: Editor) -> dict[str, Memory]:
-        view = AgentProfile(editor.agent, None, [*profile._trusted, editor.identity])
-        return {memory.id: memory for memory in view.memories}
+        return {memory.id: memory for memory in as_edited(profile, editor).memories}
 
     def _memory(
         self, profile: AgentProfile, memory_id: str, memories: Mapping[str, Memory] | None = None

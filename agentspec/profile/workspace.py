@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from agentspec.core.errors import InputError, VerificationError
@@ -23,7 +22,7 @@ from agentspec.store.keyring import Supervisor
 from agentspec.store.ledger import Ledger, check_log_files, read_config, read_ledger
 from agentspec.store.tree import MemoryTree
 from agentspec.trust.chain import entry_path
-from agentspec.trust.history import EXPERIENCE
+from agentspec.trust.history import EXPERIENCE, History
 
 _GIT_ATTRIBUTES = b"# Signed files must reach every machine byte for byte.\n*.json -text\n"
 _HMAC_KEY = re.compile(rb'"feed_id": "(hmac-sha256:[0-9a-f]{64})/(hmac-sha256:[0-9a-f]{64})?')
@@ -51,8 +50,8 @@ def verify_local(files: Files, name: str) -> LocalAgent:
         with layout.inside(layout.EVIDENCE):
             ledger = read_ledger(evidence, read_config(evidence)["root"])
             check_log_files(evidence, ledger.log.recent[0].seq, ledger.log.head.seq)
-            for extra in top - {layout.CONFIG, f"{layout.POLICY}/", f"{layout.LOG}/"}:
-                raise layout.unexplained(extra)
+            if extra := top - {layout.CONFIG, f"{layout.POLICY}/", f"{layout.LOG}/"}:
+                raise layout.unexplained(min(extra))
     own = {path: data for path, data in files.items() if not path.startswith(f"{layout.EVIDENCE}/")}
     agent = read_agent(own, name, ledger.policy if ledger else None, local=True)
     if ledger:
@@ -80,15 +79,16 @@ class Workspace:
         self.tree = FolderTree(self.folder)
         self.named = list(named)
         self._supervisor = supervisor
+        self._given = {supervisor.identity} if supervisor else set()
         self.trust = FolderTrust(self.folder, self.named, trust)
         self._recent: dict[str, tuple[LocalAgent, object]] = {}
 
-    @cached_property
-    def _given(self) -> set[str]:
-        return {self._supervisor.identity} if self._supervisor else set()
-
     def own_identities(self) -> set[str]:
         return keyring.own_identities() | self._given
+
+    def trusted_supervisors(self) -> list[str]:
+        """Return whose experience counts beside the owner's. The reader's own comes last, and so decides."""
+        return [*self.named, *sorted(self.own_identities())]
 
     def published_key(self) -> str | None:
         """Return what supervisor.pub says. By itself that vouches for nothing."""
@@ -253,5 +253,5 @@ def _cut_back(agent: Agent, lengths: dict[str, int]) -> None:
     if lengths and _lengths(agent) != lengths:
         del agent.feed.entries[lengths.get(agent.feed.folder, 0) :]
         kept = [h for h in agent.histories.values() if h.folder in lengths]
-        agent.histories = {h.supervisor: type(h)(h.folder, h.entries[: lengths[h.folder]]) for h in kept}
+        agent.histories = {h.supervisor: History(h.folder, h.entries[: lengths[h.folder]]) for h in kept}
         agent.derive()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentspec.core.canonical import Json
+from agentspec.core.documents import Location
 from agentspec.core.errors import RefusedError
 from agentspec.core.schemas import field_name
 from agentspec.core.secrets import find_secrets, without_secrets
@@ -18,10 +19,18 @@ from agentspec.trust.chain import Chain
 
 REDACTED = "[redacted]"
 _NOT_PROSE = frozenset(
-    {"type", "id", "signature", "envelope", "claim", "succession", "agent", "supervisor", "cites", "to"}
+    {"type", "signature", "envelope", "claim", "succession", "agent", "supervisor", "cites", "to"}
     | {"agent_hash", "facts_hash", "agent_key", "last_good", "memory_id", "memory_ids", "created_at"}
     | {"completed_at", "assessment", "level", "status", "evidence_type"}
 )
+
+
+def _is_prose(document: Json, place: Location) -> bool:
+    """Whether people wrote the text at `place`. In a manifest or AgentFacts they choose field names too."""
+    if "id" in document:  # AgentFacts, whose `id` is the agent's DID; no payload has one
+        return place != ("id",)
+    is_memory_id = place[0] == "memories" and place[2:] == ("id",)
+    return place[0] == "manifest" or not (is_memory_id or _NOT_PROSE.intersection(place))
 
 
 def refuse_secrets(agent: Agent, entries: Sequence[tuple[Chain, Entry]]) -> None:
@@ -52,8 +61,7 @@ class Redaction:
     def __call__(self, document: Json) -> Json:
         if document.get("type") == history.OPENED:
             return document  # it holds only keys and the agent's name
-        secret_places = {finding.location for finding in find_secrets(document)}
-        clean: Json = self._clean(document, (), secret_places)
+        clean = self._clean(document)
         if clean.get("type") == history.RELEASED and clean["agent_hash"] != document["agent_hash"]:
             return {}  # the next push releases the corrected manifest
         if clean.get("type") == history.MANIFEST:
@@ -63,17 +71,25 @@ class Redaction:
                 self._renamed[before["id"]] = memory_id(after["content"])
         return clean
 
-    def _clean(self, value: Any, place: tuple[str | int, ...], secret_places: set[Any]) -> Any:
-        if isinstance(value, dict):
-            return {without_secrets(k): self._clean(v, (*place, k), secret_places) for k, v in value.items()}
-        if isinstance(value, list):
-            return [self._clean(item, (*place, index), secret_places) for index, item in enumerate(value)]
-        if not isinstance(value, str):
-            return value
-        if place[0] != "manifest" and _NOT_PROSE.intersection(place):
-            return self._renamed.get(value, value)
+    def _clean(self, document: Json) -> Json:
+        secret_places = {finding.location for finding in find_secrets(document)}
+
+        def visit(value: Any, place: Location) -> Any:
+            if isinstance(value, dict):
+                return {without_secrets(key): visit(item, (*place, key)) for key, item in value.items()}
+            if isinstance(value, list):
+                return [visit(item, (*place, index)) for index, item in enumerate(value)]
+            if not isinstance(value, str):
+                return value
+            if not _is_prose(document, place):
+                return self._renamed.get(value, value)
+            return self._clean_text(value, place in secret_places)
+
+        return dict(visit(document, ()))
+
+    def _clean_text(self, value: str, is_secret: bool) -> str:
         clean = without_secrets(value)
-        if clean == value and place in secret_places:
+        if clean == value and is_secret:
             return REDACTED
         for text in self._texts:
             clean = clean.replace(text, REDACTED)

@@ -16,7 +16,6 @@ from agentspec.profile.agent import Agent
 from agentspec.profile.announcing import agent_key
 from agentspec.profile.editor import Editor
 from agentspec.profile.workspace import LocalAgent, Workspace
-from agentspec.registry.search_listing import offered_manifest
 from agentspec.store import layout, pins
 from agentspec.trust.history import ENDPOINT
 
@@ -100,7 +99,7 @@ def _without_empties(value: Any) -> Any:
 
 def _unsigned(local: LocalAgent, registry: str | None, cv_url: str | None, binding: str) -> Json:
     agent = local.agent
-    reachable, manifest, live = _reachable(agent), offered_manifest(agent), agent.capabilities.live
+    reachable, manifest, live = _reachable(agent), agent.offered_manifest, agent.capabilities.live
     facts = {name: agent.feed.facts[live[name]["facts_hash"]] for name in reachable}
     skills = [_skill(name, document, manifest.tags) for name, document in facts.items()]
     urls = dict.fromkeys(url for urls in reachable.values() for url in urls)

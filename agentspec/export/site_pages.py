@@ -18,7 +18,6 @@ from agentspec.profile.agent import Agent
 from agentspec.profile.cv import AgentProfile, agent_of
 from agentspec.profile.experience import LEVELS, proven_skills, skill_key
 from agentspec.registry.events import agent_events
-from agentspec.registry.search_listing import offered_manifest
 from agentspec.store.ledger import Ledger
 
 
@@ -103,7 +102,7 @@ class Pages:
         is_offered = agent.unlisted_reason is None and agent.standing.latest is not None
         return self._render(
             "cv.html",
-            reference=agent.name if is_offered else offered_manifest(agent).agent_hash,
+            reference=agent.name if is_offered else agent.offered_manifest.agent_hash,
             agent=agent,
             cv=cv,
             listing=listing,

@@ -125,6 +125,14 @@ class Agent:
         return Manifest(entry.payload["manifest"]) if entry else None
 
     @property
+    def offered_manifest(self) -> Manifest:
+        """The latest release, or if there is none the manifest that was signed last."""
+        standing = self.standing
+        if (latest := standing.latest) is None:
+            return self.manifest or Manifest({"name": self.name})
+        return Manifest(standing.manifests[standing.releases[latest]])
+
+    @property
     def chains(self) -> dict[str, Chain]:
         """The chains that have entries, by folder, with the owners' first."""
         order = dict.fromkeys([*(tenure.supervisor for tenure in self.tenures), *self.histories])

@@ -1,7 +1,6 @@
 """Find the agent and the manifest that a name, `name@version`, hash or DID refers to."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 
 from agentspec.core.canonical import digest
@@ -50,26 +49,16 @@ def choose_manifest(agent: Agent, agent_hash: str | None) -> Manifest:
         raise RefusedError(f"{agent.name} is deregistered" + (f": {gone}" if gone else ""), exact)
     if standing.releases and standing.latest is None:
         raise RefusedError(f"every release of {agent.name} is yanked", exact)
-    return (
-        Manifest(standing.manifests[standing.releases[standing.latest]])
-        if standing.latest
-        else agent.manifest
-    )
+    return agent.offered_manifest
 
 
 def _by_did(view: View, did: str) -> Agent:
     log = view.ledger.log
-    names: Iterable[str] = (
-        [log.name_of[did]]
-        if did in log.name_of
-        else (
-            name
-            for name in list_agents(view.tree)
-            if name not in log.names and claimed_did(view.tree, name) == did
-        )
-    )
-    for name in names:
-        return view.require_agent(name)
+    if did in log.name_of:
+        return view.require_agent(log.name_of[did])
+    for name in list_agents(view.tree):
+        if name not in log.names and claimed_did(view.tree, name) == did:
+            return view.require_agent(name)
     raise InputError(f"the registry has no agent {did}", "Look for it with `agentspec search`.")
 
 

@@ -162,7 +162,7 @@ class _Reader:
         if after.manifest and after.manifest.data != self._manifest:
             self._read_manifest(after.manifest.data, after.manifest.agent_hash)
         if before and after.standing.latest and before.standing.latest != after.standing.latest:
-            self._flag_manifest(after.standing.manifests[after.standing.releases[after.standing.latest]])
+            self._flag_manifest(after.offered_manifest.data)
         if before and before.owner != after.owner:
             old, new = (self._handle(owner) if owner else "nobody" for owner in (before.owner, after.owner))
             self.flags.append(Flag("ownership", f"the owner changes from {old} to {new}", path))

@@ -1,24 +1,14 @@
 """What a search or a catalogue says about one verified agent."""
 
 from agentspec.core.canonical import Json
-from agentspec.manifest.model import Manifest
-from agentspec.profile.agent import Agent
 from agentspec.profile.cv import AgentProfile, agent_of
 from agentspec.profile.facts import describe_capability
 from agentspec.registry.sources import OutsideAgent
 
 
-def offered_manifest(agent: Agent) -> Manifest:
-    """Return the latest release, or if there is none the manifest that was signed last."""
-    standing = agent.standing
-    if standing.latest is None:
-        return agent.manifest or Manifest({"name": agent.name})
-    return Manifest(standing.manifests[standing.releases[standing.latest]])
-
-
 def listing_of(profile: AgentProfile) -> Json:
     agent, competence = agent_of(profile), profile.competence
-    manifest, sprints = offered_manifest(agent), profile.portfolio
+    manifest, sprints = agent.offered_manifest, profile.portfolio
     skills = sorted(profile.skills, key=lambda proof: -proof.sprints)
     return {
         "name": agent.name,

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from agentspec.core.keys import SigningKey
+from agentspec.registry.change import Target
 from agentspec.registry.governing import amend_policy, govern
 from agentspec.trust.policy import REVOKED
 from tests.servers import http_git_server
@@ -97,7 +98,7 @@ def test_admission_and_an_unpinned_root(me, machine, registry):
     assert "registry" in concerns(guest, "--trust", guest.supervisor, status=1)
     revocation = {"type": REVOKED, "supervisor": guest.supervisor, "cutoffs": {}, "reason": ""}
     with me.active():
-        govern(str(registry), None, lambda change: amend_policy(change, revocation))
+        govern(Target(str(registry)), lambda change: amend_policy(change, revocation))
     assert "revoked" in concerns(guest, status=1)["registry"]
 
 

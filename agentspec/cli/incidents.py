@@ -13,17 +13,14 @@ from agentspec.core.errors import InputError
 
 if TYPE_CHECKING:
     from agentspec.feed.entry import Entry
-    from agentspec.registry.change import Change
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Change, Target
     from agentspec.registry.succeeding import Succession
 
 
 def _govern(target: "Target", build: Callable[["Change"], object]) -> "Change":
     from agentspec.registry.governing import govern
 
-    return govern(
-        target.registry, target.trust, build, dry_run=target.dry_run, branch=target.branch, fork=target.fork
-    )
+    return govern(target, build)
 
 
 def last_entry(text: str) -> int | None:
@@ -165,8 +162,7 @@ def supervisors(output: Output, registry: str, trust: str | None) -> None:
 def run_repair(output: Output, target: "Target", reason: str, succession: "Succession | None" = None) -> None:
     from agentspec.registry.repairing import Order, repair_registry
 
-    order = Order(target.trust, reason, succession, target.branch, target.fork, target.dry_run)
-    done = repair_registry(target.registry, order)
+    done = repair_registry(Order(target, reason, succession))
     details: dict[str, object] = {"restored": done.restored, "incident": done.recorded}
     if succession is not None:
         policy = done.ledger.policy

@@ -16,7 +16,7 @@ from agentspec.core.errors import InputError
 
 if TYPE_CHECKING:
     from agentspec.profile.editor import Editor
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
 
 _local_option: Decorator = click.option(
     "--local", is_flag=True, help="Change only the profiles folder. The next push publishes it."

@@ -20,7 +20,7 @@ from agentspec.cli.options import (
 from agentspec.cli.output import Output
 
 if TYPE_CHECKING:
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
 
 transfer = click.Group("transfer", help="Hand an agent to another supervisor.")
 
@@ -39,7 +39,7 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
         **arguments: Any,
     ) -> Any:
         from agentspec.core.errors import InputError
-        from agentspec.registry.publishing import Target
+        from agentspec.registry.change import Target
 
         if arguments.get("local") and (branch or fork or dry_run):
             raise InputError("--local publishes nothing", "Leave out --branch, --fork and --dry-run.")

@@ -45,7 +45,7 @@ def push(
     """Release a manifest, and publish it with its profile. A name stands for its last signed manifest."""
     from agentspec.profile.naming import resolve_agent
     from agentspec.profile.workspace import Workspace
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
     from agentspec.registry.pushing import push_manifest
 
     workspace = Workspace(profiles)
@@ -87,7 +87,7 @@ def yank(
     """Stop offering a release as the latest. It can still be pulled by version or hash."""
     from agentspec.profile.workspace import Workspace
     from agentspec.registry import pushing
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
 
     name, _, version = release.partition("@")
     if not version:
@@ -123,7 +123,7 @@ def deregister(
     """Take your agent off a registry's list. Its history stays, and so does its claim to the name."""
     from agentspec.profile.workspace import Workspace
     from agentspec.registry import pushing
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
 
     done = pushing.deregister(
         name, reason, Workspace(profiles), Target(registry, trust, branch, fork, dry_run)

@@ -90,10 +90,10 @@ def admit(
 ) -> None:
     """Let a supervisor publish. It needs the root key."""
     from agentspec.registry import governing
+    from agentspec.registry.change import Target
 
-    change = governing.govern(
-        registry, trust, lambda c: governing.admit(c, handle, key), dry_run=dry_run, branch=branch, fork=fork
-    )
+    target = Target(registry, trust, branch, fork, dry_run)
+    change = governing.govern(target, lambda change: governing.admit(change, handle, key))
     report_change(output, change, dry_run, {"handle": handle, "supervisor": key})
 
 

@@ -44,7 +44,7 @@ def subscribe(
     SOURCE is the URL of a feed, or a registry's git URL or path. It is published in the policy.
     """
     from agentspec.registry import federation
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
 
     target = Target(registry, trust, branch, fork=fork, dry_run=dry_run)
     did, found = federation.identify(source, issuer, kind)
@@ -75,7 +75,7 @@ def unsubscribe(
 ) -> None:
     """Stop following SOURCE, a DID or URL. An outside agent leaves the log. It needs the root key."""
     from agentspec.registry import federation
-    from agentspec.registry.publishing import Target
+    from agentspec.registry.change import Target
 
     target = Target(registry, trust, branch, fork=fork, dry_run=dry_run)
     report_change(output, federation.unsubscribe(target, source, reason), dry_run)

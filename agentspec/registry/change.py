@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import dataclass
 
 from agentspec.core.errors import InputError, UnavailableError, VerificationError
 from agentspec.registry import pinning
@@ -16,7 +16,18 @@ from agentspec.store.locations import check_branch
 from agentspec.store.remote import Connection, connect
 
 _PATIENCE_SECONDS = 300
-T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where and how to publish. With `branch`, main stays as it is; `fork` is where that branch goes."""
+
+    registry: str
+    trust: str | None = None
+    branch: str | None = None
+    fork: str | None = None
+    dry_run: bool = False
+    allow_secrets: bool = False
 
 
 class Change:
@@ -70,16 +81,14 @@ class Change:
 
 
 @contextmanager
-def connect_to_change(
-    registry: str, branch: str | None, fork: str | None, full: bool
-) -> Iterator[Connection]:
+def connect_to_change(target: Target, *, full: bool) -> Iterator[Connection]:
     """A branch needs history, to tell what it holds beyond main."""
-    if branch is not None:
-        check_branch(branch)
-    elif fork:
+    if target.branch is not None:
+        check_branch(target.branch)
+    elif target.fork:
         raise InputError("--fork needs --branch", "Name the branch for the pull request.")
-    with connect(registry, full=full or branch is not None) as connection:
-        if branch is not None:
+    with connect(target.registry, full=full or target.branch is not None) as connection:
+        if target.branch is not None:
             connection.follow_main()
         yield connection
 

@@ -1,6 +1,5 @@
 """Subscribe a registry to outside agents and peer registries, and keep its mirrors of them up to date."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -10,10 +9,9 @@ from agentspec.core.text import count
 from agentspec.feed.cursor import Cursor
 from agentspec.feed.pages import Feed
 from agentspec.feed.state import REGISTRY
-from agentspec.registry.change import Change, change_registry
+from agentspec.registry.change import Change, Target, change_registry
 from agentspec.registry.fetching import fetch_source
 from agentspec.registry.governing import amend_policy, govern
-from agentspec.registry.publishing import Target
 from agentspec.registry.sealing import seal_in_passing
 from agentspec.registry.sources import (
     GIT,
@@ -143,12 +141,6 @@ def _check_new_source(policy: Policy, did: str, source: Source) -> None:
         raise RefusedError(f"{did} is already known as a source of kind {known.kind}, over {known.transport}")
 
 
-def _order(target: Target, build: Callable[[Change], object]) -> Change:
-    return govern(
-        target.registry, target.trust, build, dry_run=target.dry_run, branch=target.branch, fork=target.fork
-    )
-
-
 def subscribe(target: Target, did: str, source: Source) -> tuple[Change, Outcome]:
     """Add a source, or give it a new URL, and mirror it. If that fails, nothing changes."""
     outcomes: list[Outcome] = []
@@ -164,7 +156,7 @@ def subscribe(target: Target, did: str, source: Source) -> tuple[Change, Outcome
         if target.branch is None:
             seal_in_passing(change, with_sources=True)
 
-    return _order(target, build), outcomes[0]
+    return govern(target, build), outcomes[0]
 
 
 def unsubscribe(target: Target, source: str, reason: str) -> Change:
@@ -179,4 +171,4 @@ def unsubscribe(target: Target, source: str, reason: str) -> Change:
             if sources[did].is_active:
                 amend_policy(change, {"type": SOURCE_REMOVED, "source": did, "reason": reason})
 
-    return _order(target, build)
+    return govern(target, build)

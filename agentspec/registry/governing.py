@@ -13,7 +13,7 @@ from agentspec.core.names import check_name
 from agentspec.feed.entry import Entry, check_entry, sign_entry
 from agentspec.profile.editor import as_input_error
 from agentspec.registry import pinning
-from agentspec.registry.change import Change, attempts, change_registry, connect_to_change
+from agentspec.registry.change import Change, Target, attempts, change_registry, connect_to_change
 from agentspec.registry.describe import describe
 from agentspec.registry.folders import agent_name, unsealed_agents
 from agentspec.registry.log_writer import LogWriter
@@ -50,27 +50,19 @@ def amend_policy(change: Change, payload: Json) -> None:
     change.commit(entry_files(layout.POLICY, [entry]), f"Policy: {describe(entry, policy.handles)}")
 
 
-def govern(
-    registry: str,
-    trust: str | None,
-    build: Callable[[Change], object],
-    *,
-    dry_run: bool = False,
-    branch: str | None = None,
-    fork: str | None = None,
-) -> Change:
-    """Publish the orders that `build` commits, sealed if the log key is at hand, or unsealed on `branch`."""
+def govern(target: Target, build: Callable[[Change], object]) -> Change:
+    """Publish the orders that `build` commits, sealed if the log key is at hand, or unsealed on a branch."""
 
     def build_and_seal(change: Change) -> None:
         build(change)
         seal_in_passing(change)
 
-    with connect_to_change(registry, branch, fork, full=True) as connection:
-        if branch is None:
-            return change_registry(connection, trust, build_and_seal, dry_run=dry_run)
-        change = change_registry(connection, trust, build, dry_run=True)
-        if not dry_run:
-            change.propose(branch, fork)
+    with connect_to_change(target, full=True) as connection:
+        if target.branch is None:
+            return change_registry(connection, target.trust, build_and_seal, dry_run=target.dry_run)
+        change = change_registry(connection, target.trust, build, dry_run=True)
+        if not target.dry_run:
+            change.propose(target.branch, target.fork)
         return change
 
 

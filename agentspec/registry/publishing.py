@@ -17,7 +17,7 @@ from agentspec.profile.rechain import Change as PayloadChange
 from agentspec.profile.rechain import copy_agent, merge, rewrite
 from agentspec.profile.redaction import refuse_secrets
 from agentspec.profile.workspace import LocalAgent, Workspace
-from agentspec.registry.change import Change, attempts, connect_to_change
+from agentspec.registry.change import Change, Target, attempts, connect_to_change
 from agentspec.registry.describe import describe
 from agentspec.registry.pinning import check_continues
 from agentspec.registry.sealing import seal_in_passing
@@ -27,18 +27,6 @@ from agentspec.store.chains import below, entry_files
 from agentspec.trust.chain import Chain
 from agentspec.trust.history import MANIFEST
 from agentspec.trust.policy import Admission, Policy
-
-
-@dataclass(frozen=True)
-class Target:
-    """Where and how to publish. With `branch`, main stays as it is; `fork` is where that branch goes."""
-
-    registry: str
-    trust: str | None = None
-    branch: str | None = None
-    fork: str | None = None
-    dry_run: bool = False
-    allow_secrets: bool = False
 
 
 @dataclass
@@ -63,7 +51,7 @@ def publish_agent(
     unpublished. The folder changes only once the registry has.
     """
     with (
-        connect_to_change(target.registry, target.branch, target.fork, full=False) as connection,
+        connect_to_change(target, full=False) as connection,
         workspace.held(create=with_local and not target.dry_run),
     ):
         view = open_view(connection, target.trust)  # first, since it makes the folder's root a known one

@@ -9,7 +9,8 @@ from agentspec.manifest.model import Manifest
 from agentspec.profile.editor import Editor
 from agentspec.profile.facts import URI
 from agentspec.profile.workspace import Workspace
-from agentspec.registry.publishing import Publication, Target, publish_agent
+from agentspec.registry.change import Target
+from agentspec.registry.publishing import Publication, publish_agent
 from agentspec.store.keyring import read_public_key
 from agentspec.trust import history
 

@@ -16,7 +16,7 @@ from agentspec.core.keys import SigningKey
 from agentspec.profile.agent_files import agent_files
 from agentspec.registry import pinning
 from agentspec.registry.audit import Audit, CommitFault, incident_path
-from agentspec.registry.change import Change, attempts, connect_to_change
+from agentspec.registry.change import Change, Target, attempts, connect_to_change
 from agentspec.registry.describe import subject
 from agentspec.registry.folders import agent_name, list_agents, unsealed_agents
 from agentspec.registry.governing import extend_policy
@@ -45,14 +45,11 @@ _IF_THE_LOG_LIES = (
 
 @dataclass(frozen=True)
 class Order:
-    """What to do besides restoring, and how to publish it."""
+    """Where to repair, and what to do besides restoring."""
 
-    trust: str | None = None
+    target: Target
     reason: str = ""
     succession: Succession | None = None
-    branch: str | None = None
-    fork: str | None = None
-    dry_run: bool = False
 
 
 class Repair(Change):
@@ -73,19 +70,20 @@ class Repair(Change):
         )
 
 
-def repair_registry(registry: str, order: Order) -> Repair:
+def repair_registry(order: Order) -> Repair:
     """Raises RefusedError if no sound state can be reached without undoing what the log has sealed."""
-    with connect_to_change(registry, order.branch, order.fork, full=True) as connection:
+    target = order.target
+    with connect_to_change(target, full=True) as connection:
         for _ in attempts():
             repair = _prepare(connection, order)
-            if order.dry_run:
+            if target.dry_run:
                 break
             if order.succession:
                 order.succession.save_keys(repair.ledger.policy.name)
-            if order.branch is not None:
-                repair.propose(order.branch, order.fork)
-            if order.branch is not None or repair.publish():
-                pinning.pin_root(connection.location, repair.ledger.root, was_named=order.trust is not None)
+            if target.branch is not None:
+                repair.propose(target.branch, target.fork)
+            if target.branch is not None or repair.publish():
+                pinning.pin_root(connection.location, repair.ledger.root, was_named=target.trust is not None)
                 break
     return repair
 
@@ -96,7 +94,7 @@ def _prepare(connection: Connection, order: Order) -> Repair:
         raise InputError("this needs the registry's whole history", "Run `git fetch --unshallow` first.")
     tree = repository.tree(tip)
     try:
-        root = pinning.trusted_root(connection.location, tree, order.trust)
+        root = pinning.trusted_root(connection.location, tree, order.target.trust)
     except VerificationError as error:
         raise InputError(error.describe(), "Name the registry's root with --trust DID.") from error
     report, ledger = verify_tip(repository, tip, root, None, _PINNED)
@@ -108,7 +106,7 @@ def _prepare(connection: Connection, order: Order) -> Repair:
             _drop_unsafe_names(repair, folder, depth)
         names = _mend_folders(repair, report.problems)
         log_key = order.succession.log_key if order.succession else None
-        if log_key is None and order.branch is None:
+        if log_key is None and order.target.branch is None:
             log_key = keyring.find_key(repair.ledger.policy.log_key)
         if log_key:
             everyone = list_agents(repair.tree)
@@ -272,7 +270,7 @@ def _record_incident(repair: Repair, problems: list[VerificationError], order: O
 def _root_key(policy: Policy, order: Order) -> SigningKey:
     key = (order.succession.root_key if order.succession else None) or keyring.find_key(policy.key)
     if key is None:
-        if order.trust is None:
+        if order.target.trust is None:
             notify(f"If {policy.root} is not this registry's root, name the right one with --trust.")
         raise keyring.missing_key("root", policy.key)
     return key

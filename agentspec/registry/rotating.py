@@ -11,9 +11,9 @@ from agentspec.profile.agent import Agent
 from agentspec.profile.editor import Editor
 from agentspec.profile.rechain import copy_agent, merge
 from agentspec.profile.workspace import LocalAgent, Workspace
-from agentspec.registry.change import Change
+from agentspec.registry.change import Change, Target
 from agentspec.registry.governing import amend_policy, govern
-from agentspec.registry.publishing import Target, check_evidence
+from agentspec.registry.publishing import check_evidence
 from agentspec.registry.revoking import names_with_history
 from agentspec.registry.sealing import seal_in_passing
 from agentspec.registry.succeeding import tree_at
@@ -50,8 +50,7 @@ class SupervisorRotation:
             if not target.dry_run:
                 keyring.save_supervisor(self.supervisor)
 
-        options = {"branch": target.branch, "fork": target.fork}
-        return govern(target.registry, target.trust, build, dry_run=target.dry_run, **options)
+        return govern(target, build)
 
     def _sign(self, change: Change) -> None:
         me, self.agents = self.supervisor, {}
@@ -109,8 +108,7 @@ def rotate_root(target: Target) -> Change:
         if not target.dry_run:
             keyring.save_key(key, "root", policy.name)
 
-    options = {"branch": target.branch, "fork": target.fork}
-    return govern(target.registry, target.trust, build, dry_run=target.dry_run, **options)
+    return govern(target, build)
 
 
 def feed_length_at(name: str, revision: str, target: Target) -> int:

@@ -3,7 +3,8 @@
 from agentspec.core.errors import RefusedError
 from agentspec.profile.editor import Editor
 from agentspec.profile.workspace import Workspace
-from agentspec.registry.publishing import Publication, Target, publish_agent
+from agentspec.registry.change import Target
+from agentspec.registry.publishing import Publication, publish_agent
 from agentspec.registry.revoking import find_active, find_admission
 from agentspec.trust.history import ACCEPTED, OFFERED
 

@@ -5,6 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from agentspec.registry.change import Target
 from agentspec.registry.governing import amend_policy, govern
 from agentspec.store import layout
 from tests.support import git
@@ -55,6 +56,6 @@ def revoke(me, registry):
     def revoked(supervisor):
         order = {"type": "policy/supervisor-revoked", "supervisor": supervisor, "cutoffs": {}, "reason": ""}
         with me.active():
-            govern(str(registry), None, lambda change: amend_policy(change, order))
+            govern(Target(str(registry)), lambda change: amend_policy(change, order))
 
     return revoked

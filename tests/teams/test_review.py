@@ -10,6 +10,7 @@ from agentspec.core.canonical import digest
 from agentspec.dcp.competence import Competence
 from agentspec.profile import announcing
 from agentspec.profile.workspace import Workspace
+from agentspec.registry.change import Target
 from agentspec.registry.governing import amend_policy, govern
 from agentspec.registry.review_flags import of_manifest
 from agentspec.store.layout import agent_folder
@@ -111,7 +112,7 @@ def test_keys_owners_and_revocations_are_flagged(me, team, registry):
     git(registry, "branch", "-D", "b")
     with me.active():
         order = {"type": "policy/supervisor-revoked", "supervisor": member.supervisor, "reason": "Stolen"}
-        govern(str(registry), None, lambda change: amend_policy(change, order | {"cutoffs": {}}), branch="b")
+        govern(Target(str(registry), branch="b"), lambda c: amend_policy(c, order | {"cutoffs": {}}))
     assert flagged(review(me, registry, "--json").json) == [
         ("policy", "revoke member"),
         ("policy", "4 entries become void"),

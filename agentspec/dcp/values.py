@@ -53,13 +53,18 @@ def load(text: str) -> Any:
 
 
 def dump(value: Any) -> str:
-    """Write compact JSON in which nothing can break the line, or act on a terminal or a CI runner."""
+    """Write compact, inert JSON."""
     try:
         text = _encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             "a value cannot be written as JSON", "Use text, finite numbers, booleans, None, lists and dicts."
         ) from error
+    return inert(text)
+
+
+def inert(text: str) -> str:
+    """Escape whatever in a line of JSON could break the line, hide, or act on a terminal or a CI runner."""
     if not (text.isascii() and text.isprintable()):
         text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if is_invisible(c)})
     return text.replace("##[", "##\\u005b")

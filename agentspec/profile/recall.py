@@ -5,7 +5,6 @@ These functions verify nothing: the caller gives them memories that it has verif
 
 import json
 import math
-import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,8 +13,8 @@ from contextlib import closing
 from agentspec.core import limits
 from agentspec.core.canonical import Json
 from agentspec.core.errors import InputError, UnavailableError
-from agentspec.core.text import is_invisible
 from agentspec.core.words import COMMON_WORDS, words_of
+from agentspec.dcp.values import inert
 from agentspec.profile.models import Memory
 
 DEFAULT_LIMIT = limits.RECALL_COUNT
@@ -116,17 +115,10 @@ def with_provenance(memory: Memory) -> Json:
     return {name: value for name, value in fields.items() if value not in ("", None)}
 
 
-def _escaped(character: str) -> str:
-    if character in "<>":
-        return f"\\u{ord(character):04x}"
-    return json.dumps(character)[1:-1] if is_invisible(character) else character
-
-
 def _quoted(memory: Memory) -> str:
     """One line of JSON in which nothing can close the block, start a line or hide."""
-    line = json.dumps(with_provenance(memory), ensure_ascii=False)
-    line = line.replace("##[", "##\\u005b")  # which a CI runner would obey
-    return re.sub(r"[<>]|[^ -~]", lambda found: _escaped(found.group()), line) + "\n"
+    line = inert(json.dumps(with_provenance(memory), ensure_ascii=False))
+    return line.replace("<", "\\u003c").replace(">", "\\u003e") + "\n"
 
 
 def prompt_block(memories: Iterable[Memory]) -> str:

@@ -11,9 +11,10 @@ from pathlib import Path
 from agentspec.context.yaml_edit import rewritten
 from agentspec.core import limits
 from agentspec.core.canonical import Json, canonical
-from agentspec.core.documents import Document, Location, parse_document, render_yaml
+from agentspec.core.documents import Document, Location, parse_document
 from agentspec.core.errors import InputError
 from agentspec.core.text import is_invisible, read_text
+from agentspec.core.yaml_writing import render_yaml
 from agentspec.store.files import disk_errors, home, locked, private_folder, write_file
 
 _FOLDER = "user"

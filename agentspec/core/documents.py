@@ -1,9 +1,7 @@
 """YAML 1.2 and JSON files that people write, read into JSON values that remember their lines."""
 
-import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +10,11 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.representer import SafeRepresenter
 
 from agentspec.core import limits
 from agentspec.core.canonical import canonical, check_nesting, parse_json
 from agentspec.core.errors import InputError
-from agentspec.core.plain_yaml import plain_value, read_plain
+from agentspec.core.plain_yaml import plain_value
 from agentspec.core.schemas import Location as Location
 from agentspec.core.schemas import field_name, first_violation
 from agentspec.core.text import read_text
@@ -225,42 +222,3 @@ def parse_document(text: str, path: object = None, limit: int = limits.USER_FILE
 
 def read_document(path: Path, limit: int = limits.USER_FILE_BYTES) -> Document:
     return parse_document(read_text(path, limit), path, limit)
-
-
-def render_yaml(value: Any) -> str:
-    """Write YAML for people to read, which `parse_document` reads back as the same value."""
-    for style in ("|", '"'):
-        yaml = YAML(typ="safe", pure=True)
-        yaml.default_flow_style = False
-        yaml.width = 1 << 30
-        yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-        yaml.indent(mapping=2, sequence=4, offset=2)
-        yaml.Representer = _representer(style)
-        output = io.StringIO()
-        yaml.dump(value, output)
-        text = output.getvalue()
-        with suppress(InputError):
-            read = read_plain(text) or parse_document(text, limit=limits.ENTRY_BYTES).value
-            if canonical(read) == canonical(value):
-                return text
-    raise InputError(
-        "this cannot be written as YAML that reads back the same",
-        "Shorten or flatten it, and write numbers past 2^53 as text.",
-    )
-
-
-def _representer(style: str) -> Any:
-    """Write several lines as a block; with the style '"', the fall-back, quote every string."""
-
-    class Representer(SafeRepresenter):
-        def ignore_aliases(self, data: Any) -> bool:
-            return True
-
-    def represent(representer: Any, text: str) -> Any:
-        chosen = style if style == '"' or "\n" in text else None
-        if not text.replace("\n", "").isprintable():
-            chosen = '"'
-        return representer.represent_scalar("tag:yaml.org,2002:str", text, style=chosen)
-
-    Representer.add_representer(str, represent)
-    return Representer

@@ -11,7 +11,7 @@ from agentspec.manifest.shape import in_format_order
 
 def render_manifest(data: Json) -> str:
     """Return YAML that `load_agent` reads back to the same hash."""
-    from agentspec.core.documents import render_yaml
+    from agentspec.core.yaml_writing import render_yaml
 
     return render_yaml(in_format_order(data, load_schema("manifest")))
 

@@ -5,9 +5,10 @@ import pytest
 
 from agentspec import InputError
 from agentspec.core.canonical import canonical
-from agentspec.core.documents import parse_document, render_yaml
+from agentspec.core.documents import parse_document
 from agentspec.core.plain_yaml import read_plain
 from agentspec.core.text import decode_text, printable
+from agentspec.core.yaml_writing import render_yaml
 from tests.core import generate
 
 FRAMES = [("a: ", ""), ("a: b", ""), ("- ", ""), ("- b ", " c"), ("", ": b"), ("a: |\n  b\n  ", "\n  c")]

@@ -3,13 +3,12 @@
 from heapq import merge
 
 from agentspec.core.canonical import Json
-from agentspec.core.errors import VerificationError
 from agentspec.feed.entry import Entry
 from agentspec.profile.agent import Agent
 from agentspec.registry.describe import describe
 from agentspec.registry.view import View
 from agentspec.store import layout
-from agentspec.store.ledger import log_entries
+from agentspec.store.ledger import log_leading_to
 from agentspec.trust.chain import Chain
 from agentspec.trust.history import History
 from agentspec.trust.policy import Policy
@@ -56,16 +55,12 @@ def policy_events(policy: Policy) -> list[Json]:
 
 def log_events(view: View, limit: int) -> list[Json]:
     log, takeovers = view.ledger.log, view.ledger.policy.log_takeovers
-    entries = list(log_entries(view.tree, max(0, log.head.seq + 1 - limit), log.head.seq))
-    if entries[-1].position != log.head:
-        raise VerificationError("the log's entries do not link up", path=layout.LOG)
+    entries = list(log_leading_to(view.tree, max(0, log.head.seq + 1 - limit), log.head))
     events, cutoff = [], log.head.seq
-    for entry in reversed(entries):
-        events.append(_event(entry, layout.LOG, "log key", "void" * (entry.seq > cutoff), log.name_of))
-        cutoff = min(cutoff, entry.seq)
-        earlier = entries[entry.seq - entries[0].seq - 1]
-        if entry is not entries[0] and earlier.signer != entry.signer:
-            cutoff = min(
-                [cutoff, *(t.last_good_seq for t in takeovers if t.key == entry.signer and not t.void)]
-            )
+    for index, entry in reversed(list(enumerate(entries))):
+        status = "void" if entry.seq > cutoff else ""
+        events.append(_event(entry, layout.LOG, "log key", status, log.name_of))
+        if index and entries[index - 1].signer != entry.signer:
+            last_good = [t.last_good_seq for t in takeovers if t.key == entry.signer and not t.void]
+            cutoff = min([cutoff, *last_good])
     return events[::-1]

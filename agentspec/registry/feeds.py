@@ -21,7 +21,7 @@ from agentspec.registry.sources import load_source, source_folder
 from agentspec.registry.view import View
 from agentspec.store import layout
 from agentspec.store.files import disk_errors, write_file
-from agentspec.store.ledger import log_entries, prefetch_log
+from agentspec.store.ledger import log_leading_to
 from agentspec.store.tree import MemoryTree
 
 FeedAndFacts = tuple[Feed, dict[str, Json]]  # the facts by their hashes
@@ -50,11 +50,7 @@ def log_from(view: View, first: int) -> list[Entry]:
     start = log.recent[0]
     if first >= start.seq:
         return [entry for entry in log.recent if entry.seq >= first]
-    prefetch_log(view.tree, first, start.seq)
-    older = list(log_entries(view.tree, first, start.seq))
-    if older[-1].position != start.position:
-        raise VerificationError("the log's entries do not link up", path=layout.LOG)
-    return older + log.recent[1:]
+    return [*log_leading_to(view.tree, first, start.position), *log.recent[1:]]
 
 
 def log_feed(view: View) -> Feed:

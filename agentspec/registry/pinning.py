@@ -10,7 +10,7 @@ from agentspec.feed.forks import fork_error
 from agentspec.profile.agent import Agent
 from agentspec.store import layout, pins
 from agentspec.store.evidence import save_evidence
-from agentspec.store.ledger import Ledger, log_entries, prefetch_log, read_config
+from agentspec.store.ledger import Ledger, log_leading_to, read_config
 from agentspec.store.locations import without_password
 from agentspec.store.tree import Tree
 from agentspec.trust.chain import entry_path
@@ -56,13 +56,8 @@ def check_continues(tree: Tree, ledger: Ledger, seen_policy: Json, seen_log: Jso
     found = next((entry for entry in log.recent if entry.seq == seen.seq), None)
     if found is None:
         last = start if seen.seq < start.seq else log.recent[-1]
-        prefetch_log(tree, seen.seq, last.seq)
-        between = log_entries(tree, seen.seq, last.seq)
-        found = end = next(between)
-        for entry in between:
-            end = entry
-        if end.position != last.position:
-            raise VerificationError("the log's entries do not link up", path=layout.LOG)
+        between = log_leading_to(tree, seen.seq, last.position)
+        found = min(between, key=lambda entry: entry.seq)  # reads them all, and keeps only the first
     if found.position != seen:
         offered = ledger.signed_head if seen.seq == log.head.seq else found.document
         message = f"the log was forked: entry {seen.seq} differs from the one that was read before"

@@ -123,6 +123,15 @@ def log_entries(tree: Tree, first: int, last: int) -> Iterator[Entry]:
         previous = entry.position
 
 
+def log_leading_to(tree: Tree, first: int, end: Position) -> Iterator[Entry]:
+    """Yield the entries from `first` to the verified `end`. They are proven only once all have been read."""
+    prefetch_log(tree, first, end.seq)
+    for entry in log_entries(tree, first, end.seq):
+        if entry.seq == end.seq and entry.position != end:
+            raise VerificationError("the log's entries do not link up", path=layout.LOG)
+        yield entry
+
+
 def read_log_head(tree: Tree) -> Json:
     return checked(layout.LOG_HEAD, tree.read(layout.LOG_HEAD), valid_head)
 

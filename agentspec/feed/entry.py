@@ -116,8 +116,11 @@ def check_entry(document: Any, version: str = FEED_ENTRY) -> Entry:
         require_valid(schema, entry.payload)
     elif entry.type.startswith("feed/"):
         raise VerificationError(f"the payload type {entry.type[:80]!r} uses the reserved prefix feed/")
-    if entry.type == ROTATION and entry.payload["effective_from_seq"] != entry.seq + 1:
-        raise VerificationError("a key rotation must take effect from the next entry")
+    if entry.type == ROTATION:
+        if entry.payload["effective_from_seq"] != entry.seq + 1:
+            raise VerificationError("a key rotation must take effect from the next entry")
+        if entry.payload["successor_feed_id"].partition("/")[1:] != document["feed_id"].partition("/")[1:]:
+            raise VerificationError("a key rotation must change nothing of the feed_id but its key")
     if entry.type == CHECKPOINT:
         covered = (entry.payload["covers_through_seq"], entry.payload["chain_tip"])
         if covered != (entry.seq - 1, document["prev_hash"]):

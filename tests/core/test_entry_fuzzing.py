@@ -29,7 +29,10 @@ PAYLOADS = [
 def entries(rng, version, number):
     agent = KEY.did if version == HISTORY_ENTRY else None
     for _ in range(number):
-        entry = sign_entry(KEY, rng.choice(PAYLOADS), Position(4, HASH), "2026-01-02T03:04:05Z", agent)
+        payload = rng.choice(PAYLOADS)
+        if agent and "successor_feed_id" in payload:
+            payload = payload | {"successor_feed_id": f"{payload['successor_feed_id']}/{agent}"}
+        entry = sign_entry(KEY, payload, Position(4, HASH), "2026-01-02T03:04:05Z", agent)
         yield check_entry(entry.document, version).document
 
 
@@ -62,3 +65,12 @@ def test_a_signer_of_nonsense_causes_only_our_error():
             except VerificationError:
                 refused += 1
     assert 300 < refused < 780
+
+
+@pytest.mark.parametrize("is_history", [False, True])
+def test_a_rotation_changes_only_the_key_of_a_feed_id(is_history):
+    key, successor = SigningKey.generate(), SigningKey.generate().did
+    agent, version = (key.did, HISTORY_ENTRY) if is_history else (None, FEED_ENTRY)
+    payload = rotation_payload(successor if is_history else f"{successor}/{key.did}", 0)
+    with pytest.raises(VerificationError, match="nothing of the feed_id but its key"):
+        check_entry(sign_entry(key, payload, None, "2026-01-01T00:00:00Z", agent).document, version)

@@ -16,7 +16,7 @@ from agentspec.profile.agent import Agent
 from agentspec.profile.announcing import agent_key
 from agentspec.profile.editor import Editor
 from agentspec.profile.workspace import LocalAgent, Workspace
-from agentspec.store import layout, pins
+from agentspec.store import pins
 from agentspec.trust.history import ENDPOINT
 
 EXTENSION = "urn:agentspec:cv:1"
@@ -161,8 +161,7 @@ def signed_card(
             )
         card = _unsigned(local, registry, cv_url, binding)
         signature = _signature(card, agent_key(Editor(agent, workspace.signer)))
-        # The card carries the feed's head off this machine, so the feed may no longer be re-chained.
-        workspace.trust.pin(agent, local.ledger, {layout.CAPABILITIES: agent.heads[layout.CAPABILITIES]})
+        workspace.hand_out_feed(local)  # the card names its head
     if later := agent.unsealed_entries:
         notify(
             f"The card names {count(later, 'entry', 'entries')} that no registry has sealed, as far as this "

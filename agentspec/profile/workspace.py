@@ -179,6 +179,11 @@ class Workspace:
         self.trust.pin(local.agent, local.ledger, published)
         return self._remember(local)
 
+    def hand_out_feed(self, local: LocalAgent) -> None:
+        """Note that the capability feed's head leaves this machine, so that it is never re-chained."""
+        if head := local.agent.feed.head:
+            self.trust.pin(local.agent, local.ledger, {layout.CAPABILITIES: head})
+
     def _disk_state(self, local: LocalAgent) -> object:
         """Read the few files that any other process's change to the agent must touch."""
         agent = local.agent

@@ -39,8 +39,7 @@ def local_feed(workspace: Workspace, name: str) -> FeedAndFacts:
     """Open an agent's feed in order to hand it out. From here on its entries are never re-chained."""
     with workspace.held():
         local = workspace.require(workspace.read(name), name)
-        if head := local.agent.feed.head:
-            workspace.trust.pin(local.agent, local.ledger, {layout.CAPABILITIES: head})
+        workspace.hand_out_feed(local)
     return agent_feed(local.agent)
 
 

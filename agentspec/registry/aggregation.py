@@ -3,7 +3,7 @@
 from agentspec.core import limits
 from agentspec.core.canonical import Json, digest, stored
 from agentspec.core.errors import VerificationError
-from agentspec.feed.state import AGENT, ANNOUNCED, DEREGISTERED, KIND_OF_TYPE, REGISTERED, UPDATED
+from agentspec.feed.state import AGENT, ANNOUNCED, KIND_OF_TYPE
 from agentspec.registry.log_writer import LogWriter
 from agentspec.registry.sources import FEED, SourceCopy, load_source, source_folder
 from agentspec.store import layout
@@ -79,12 +79,10 @@ def _seal_source(writer: LogWriter, copy: SourceCopy) -> Files:
         raise VerificationError(
             f"the agent's listing would pass the limit of {limits.ENTRY_BYTES} bytes", path=path
         )
-    listing = {"facts_hash": digest(facts), "endpoint": "".join(facts["endpoints"]["static"])}
     # Also before a deregistration, so that the log's last word on the agent names its last head.
-    if log.agents.get(did) != listing:
-        writer.append({"type": UPDATED if is_listed else REGISTERED, "agent_id": did, **listing})
+    writer.list_agent(did, facts, next(iter(facts["endpoints"]["static"]), ""))
     if reason is not None:
-        writer.append({"type": DEREGISTERED, "agent_id": did, "reason": reason})
+        writer.deregister(did, reason)
     return {} if facts == copy.listing else {path: data}
 
 
@@ -112,5 +110,5 @@ def seal_sources(writer: LogWriter, tree: Tree, ledger: Ledger, skipped: list[Ve
             skipped.append(error)
             # A faulty mirror must not keep an agent listed against the root's order.
             if did in writer.log.agents and (reason := _ordered_off(writer.policy, did)) is not None:
-                writer.append({"type": DEREGISTERED, "agent_id": did, "reason": reason})
+                writer.deregister(did, reason)
     return files

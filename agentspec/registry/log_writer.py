@@ -6,7 +6,7 @@ from agentspec.core.canonical import Json, digest, stored
 from agentspec.core.clock import now
 from agentspec.core.keys import SigningKey
 from agentspec.feed.entry import Entry, Position, sign_entry, sign_head
-from agentspec.feed.state import checkpoint_payload
+from agentspec.feed.state import DEREGISTERED, REGISTERED, UPDATED, checkpoint_payload
 from agentspec.store import layout
 from agentspec.store.chains import Files, entry_files
 from agentspec.store.ledger import Ledger, snapshot_files
@@ -42,6 +42,17 @@ class LogWriter:
         self.log.apply(entry)
         self.entries.append(entry)
         self._last = entry.position
+
+    def list_agent(self, did: str, facts: Json, endpoint: str) -> None:
+        """Register the agent or update its listing, unless the log says this already."""
+        listing = {"facts_hash": digest(facts), "endpoint": endpoint}
+        if self.log.agents.get(did) != listing:
+            self.append(
+                {"type": UPDATED if did in self.log.agents else REGISTERED, "agent_id": did, **listing}
+            )
+
+    def deregister(self, did: str, reason: str) -> None:
+        self.append({"type": DEREGISTERED, "agent_id": did, "reason": reason})
 
     def commit_to_policy(self) -> None:
         self.append({"type": POLICY_HEAD, **self.policy.head.to_dict()})

@@ -7,7 +7,6 @@ from agentspec.core.canonical import digest, stored
 from agentspec.core.errors import VerificationError
 from agentspec.core.keys import SigningKey
 from agentspec.core.text import count
-from agentspec.feed.state import DEREGISTERED, REGISTERED, UPDATED
 from agentspec.profile.agent import Agent
 from agentspec.profile.agent_files import manifest_file
 from agentspec.profile.facts import sealed_facts
@@ -33,13 +32,11 @@ def seal_agent(writer: LogWriter, agent: Agent) -> Files:
     stays_retired = reason is not None and not is_listed and log.retired.get(agent.did) == digest(agent.facts)
     if not stays_retired and (is_bound or agent.facts or agent.manifest):
         facts = sealed_facts(agent)
-        listing = {"facts_hash": digest(facts), "endpoint": agent.standing.endpoint}
         if not is_bound:
             writer.append({"type": NAME_BOUND, "name": agent.name, "agent_id": agent.did})
-        if log.agents.get(agent.did) != listing:
-            writer.append({"type": UPDATED if is_listed else REGISTERED, "agent_id": agent.did, **listing})
+        writer.list_agent(agent.did, facts, agent.standing.endpoint)
         if reason is not None:
-            writer.append({"type": DEREGISTERED, "agent_id": agent.did, "reason": reason})
+            writer.deregister(agent.did, reason)
         if facts != agent.facts:
             agent.facts = facts
             files[layout.FACTS] = stored(facts)

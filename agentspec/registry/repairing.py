@@ -98,10 +98,10 @@ def _prepare(connection: Connection, order: Order) -> Repair:
     except VerificationError as error:
         raise InputError(error.describe(), "Name the registry's root with --trust DID.") from error
     report, ledger = verify_tip(repository, tip, root, None, _PINNED)
-    repair = _mend_ledger(connection, tree, root, ledger, report.problems, order)
-    if report.ok and order.succession is None:
-        return repair
     try:
+        repair = _mend_ledger(connection, tree, root, ledger, report.problems, order)
+        if report.ok and order.succession is None:
+            return repair
         for folder, depth in ((layout.AGENTS, 2), (layout.SOURCES, 0)):
             _drop_unsafe_names(repair, folder, depth)
         names = _mend_folders(repair, report.problems)
@@ -119,13 +119,9 @@ def _prepare(connection: Connection, order: Order) -> Repair:
             for problem in verify_tip(repository, repair.tip, root, base, scope)[0].problems:
                 raise problem
     except VerificationError as error:
-        raise _beyond_repair(error) from error
+        hint = error.hint if error.kind == "fork" else _IF_THE_LOG_LIES
+        raise RefusedError(f"this cannot be repaired: {error.message}", hint, path=error.path) from error
     return repair
-
-
-def _beyond_repair(error: VerificationError) -> RefusedError:
-    hint = error.hint if error.kind == "fork" else _IF_THE_LOG_LIES
-    return RefusedError(f"this cannot be repaired: {error.message}", hint, path=error.path)
 
 
 def _mend_ledger(
@@ -140,23 +136,17 @@ def _mend_ledger(
     strays = {problem.path or "" for problem in problems if not layout.area_of(problem.path or "")}
     source: Tree = tree
     if ledger is None or strays:
-        try:
-            policy, restored = restore_ledger(repository, tree.commit, root)
-            source = MemoryTree(restored)
-            if order.succession is None:
-                ledger = _folded(source, policy)
-                restored = restored | snapshot_files(ledger.log)
-        except VerificationError as error:
-            raise _beyond_repair(error) from error
+        policy, restored = restore_ledger(repository, tree.commit, root)
+        source = MemoryTree(restored)
+        if order.succession is None:
+            ledger = _folded(source, policy)
+            restored = restored | snapshot_files(ledger.log)
         top = {name.rstrip("/") for name in _names(tree, "")}
         files |= dict.fromkeys({layout.POLICY, layout.LOG, *(strays & top)}) | restored
     else:
         policy = ledger.policy
     if order.succession is not None:
-        try:
-            ledger, signed = order.succession.take_over(repository, tree.commit, source, policy)
-        except VerificationError as error:
-            raise _beyond_repair(error) from error
+        ledger, signed = order.succession.take_over(repository, tree.commit, source, policy)
         files |= signed
     assert ledger is not None
     words = order.succession.words if order.succession else "Repair the registry"

@@ -11,6 +11,7 @@ from agentspec.profile.facts import URI
 from agentspec.profile.workspace import Workspace
 from agentspec.registry.change import Target
 from agentspec.registry.publishing import Publication, publish_agent
+from agentspec.registry.references import require_release
 from agentspec.store.keyring import read_public_key
 from agentspec.trust import history
 
@@ -84,10 +85,8 @@ def push(
 
 def yank(name: str, version: str, reason: str, workspace: Workspace, target: Target) -> Publication:
     def edit(editor: Editor) -> None:
-        standing = editor.agent.standing
-        if version not in standing.releases:
-            raise InputError(f"{name} has no release {version}", f"It has: {', '.join(standing.releases)}.")
-        if version not in standing.yanked:
+        require_release(editor.agent, version)
+        if version not in editor.agent.standing.yanked:
             editor.append({"type": history.YANKED, "version": version, "reason": reason})
 
     return publish_agent(name, workspace, target, edit)

@@ -29,9 +29,15 @@ def find_agent(view: View, reference: str) -> tuple[Agent, str | None]:
     if _BARE_HASH.fullmatch(reference) and not view.tree.names(layout.agent_folder(name)):
         return _by_hash(view, f"ag1:{reference}")
     agent = view.require_agent(check_name(name))
-    if at and version not in agent.standing.releases:
-        raise InputError(f"{name} has no release {version}", f"It has: {', '.join(agent.standing.releases)}.")
-    return agent, agent.standing.releases[version] if at else None
+    return agent, require_release(agent, version) if at else None
+
+
+def require_release(agent: Agent, version: str) -> str:
+    """Return the hash that a version is bound to."""
+    releases = agent.standing.releases
+    if version not in releases:
+        raise InputError(f"{agent.name} has no release {version}", f"It has: {', '.join(releases)}.")
+    return releases[version]
 
 
 def choose_manifest(agent: Agent, agent_hash: str | None) -> Manifest:

@@ -1,23 +1,50 @@
-"""Say what a command changed in a registry."""
+"""What the commands that change a registry share: where to publish, and saying what was published."""
 
-from typing import TYPE_CHECKING
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
+import click
+
+from agentspec.cli.options import dry_run_option, registry_option, require_registry, trust_option
 from agentspec.cli.output import Output, Styled
+from agentspec.core.errors import InputError
 from agentspec.core.text import count
 
 if TYPE_CHECKING:
-    from agentspec.registry.change import Change
+    from agentspec.registry.change import Change, Target
     from agentspec.registry.proposing import Proposal
 
 
+def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Gather where and how to publish into `target`. A command's own `--local` needs no registry."""
+
+    @functools.wraps(function)
+    def gathered(
+        output: Output,
+        registry: str | None,
+        trust: str | None,
+        branch: str | None,
+        fork: str | None,
+        dry_run: bool,
+        **arguments: Any,
+    ) -> Any:
+        from agentspec.registry.change import Target
+
+        if arguments.get("local") and (branch or fork or dry_run):
+            raise InputError("--local publishes nothing", "Leave out --branch, --fork and --dry-run.")
+        location = "" if arguments.get("local") else require_registry(registry)
+        return function(output, target=Target(location, trust, branch, fork, dry_run), **arguments)
+
+    branch = click.option("--branch", metavar="B", help="Leave main alone, and prepare a pull request.")
+    fork = click.option("--fork", metavar="URL", help="Push that branch to this fork of the registry.")
+    return registry_option(required=False, or_here=True)(branch(fork(trust_option(dry_run_option(gathered)))))
+
+
 def report_change(
-    output: Output,
-    change: "Change",
-    dry_run: bool,
-    details: dict[str, object] | None = None,
-    branch: str | None = None,
+    output: Output, change: "Change", target: "Target", details: Mapping[str, object] | None = None
 ) -> None:
-    connection = change.view.connection
+    connection, branch, dry_run = change.view.connection, target.branch, target.dry_run
     output.data({"ok": True, **(details or {}), **change.to_dict(), "dry_run": dry_run})
     for problem in change.skipped:
         output.note(f"Not sealed: {problem.describe()}")

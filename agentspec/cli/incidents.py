@@ -1,26 +1,19 @@
 """The `registry` commands for when something went wrong: revoke, reassign, deregister and repair."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from agentspec.cli.changes import report_change
-from agentspec.cli.options import command, reason_option, registry_option, trust_option
+from agentspec.cli.changes import report_change, target_options
+from agentspec.cli.options import command, reason_option
 from agentspec.cli.output import Output, Styled
-from agentspec.cli.ownership import target_options
 from agentspec.core.errors import InputError
 
 if TYPE_CHECKING:
     from agentspec.feed.entry import Entry
-    from agentspec.registry.change import Change, Target
+    from agentspec.registry.change import Target
     from agentspec.registry.succeeding import Succession
-
-
-def _govern(target: "Target", build: Callable[["Change"], object]) -> "Change":
-    from agentspec.registry.governing import govern
-
-    return govern(target, build)
 
 
 def last_entry(text: str) -> int | None:
@@ -77,6 +70,7 @@ def revoke(
     target: "Target",
 ) -> None:
     """End a supervisor's say, and void what it signed past the cut-offs. Run it again to move them."""
+    from agentspec.registry.governing import govern
     from agentspec.registry.revoking import Revocation
 
     if at is not None and keep_nothing:
@@ -85,7 +79,7 @@ def revoke(
         raise InputError("--keep takes AGENT=N or AGENT=none", "For example: --keep coder=4")
     single = {item.partition("=")[0]: last_entry(item.partition("=")[2]) for item in keep}
     revocation = Revocation(handle, reason, at, single, keep_nothing)
-    change = _govern(target, revocation.sign)
+    change = govern(target, revocation.sign)
     admission = revocation.admission
     assert admission is not None and admission.cutoffs is not None
     output.line(Styled(f"{admission.handle} ", "strong"), admission.supervisor)
@@ -95,7 +89,7 @@ def revoke(
         "cutoffs": {did: position.to_dict() for did, position in admission.cutoffs.items()},
         "void": report_void(output, revocation.void, change.ledger.policy.handles),
     }
-    report_change(output, change, target.dry_run, {**details}, target.branch)
+    report_change(output, change, target, details)
     if change.subjects and not target.dry_run:
         output.line("Give its agents new owners with `agentspec registry reassign NAME HANDLE`.")
 
@@ -107,10 +101,11 @@ def revoke(
 def reassign(output: Output, name: str, to: str, target: "Target") -> None:
     """Give an agent to an admitted supervisor, without its owner's consent. It needs the root key."""
     from agentspec.registry import revoking
+    from agentspec.registry.governing import govern
 
-    change = _govern(target, lambda change: revoking.reassign(change, name, to))
+    change = govern(target, lambda change: revoking.reassign(change, name, to))
     owner = revoking.find_admission(change.ledger.policy, to)
-    report_change(output, change, target.dry_run, {"name": name, "owner": owner.supervisor}, target.branch)
+    report_change(output, change, target, {"name": name, "owner": owner.supervisor})
     if change.subjects and not target.dry_run:
         output.line(f"{owner.handle} takes it with `agentspec transfer accept {name}`.")
 
@@ -121,42 +116,11 @@ def reassign(output: Output, name: str, to: str, target: "Target") -> None:
 @target_options
 def deregister(output: Output, name: str, reason: str, target: "Target") -> None:
     """Take anyone's agent off the list, until it is reassigned. It needs the root key."""
+    from agentspec.registry.governing import govern
     from agentspec.registry.revoking import remove_agent
 
-    change = _govern(target, lambda change: remove_agent(change, name, reason))
-    report_change(output, change, target.dry_run, {"name": name}, target.branch)
-
-
-@command("agentspec registry supervisors")
-@registry_option()
-@trust_option
-def supervisors(output: Output, registry: str, trust: str | None) -> None:
-    """List who was admitted or revoked, and the registry's own keys."""
-    from agentspec.registry.view import open_registry
-
-    with open_registry(registry, trust) as view:
-        policy = view.ledger.policy
-    rows = [
-        {"handle": a.handle, "supervisor": a.supervisor, "revoked": a.is_revoked, "reason": a.reason}
-        for a in policy.supervisors.values()
-    ]
-    keys = {
-        "root": policy.root,
-        "root_key": policy.key,
-        "log_key": policy.log_key,
-        "recovery_key": policy.recovery_key,
-    }
-    output.data({"supervisors": rows, **keys})
-    output.table(
-        ["handle", "supervisor", "status", "reason"],
-        [
-            [r["handle"], r["supervisor"], "revoked" if r["revoked"] else "admitted", r["reason"]]
-            for r in rows
-        ],
-    )
-    output.line()
-    for name, did in keys.items():
-        output.line(f"{name.replace('_', ' '):13}", did or "none")
+    change = govern(target, lambda change: remove_agent(change, name, reason))
+    report_change(output, change, target, {"name": name})
 
 
 def run_repair(output: Output, target: "Target", reason: str, succession: "Succession | None" = None) -> None:
@@ -173,7 +137,7 @@ def run_repair(output: Output, target: "Target", reason: str, succession: "Succe
         output.line(Styled("  restore ", "good"), area)
     for file in done.recorded:
         output.line(Styled("  record  ", "warning"), f"{file['path']} {file['content_hash'] or '(deleted)'}")
-    report_change(output, done, target.dry_run, details, target.branch)
+    report_change(output, done, target, details)
     if succession is not None and not target.dry_run:
         output.line(
             "Back up your keys again. Whatever seals this registry needs the new secret: "
@@ -189,4 +153,4 @@ def repair(output: Output, reason: str, target: "Target") -> None:
     run_repair(output, target, reason)
 
 
-COMMANDS = (supervisors, revoke, reassign, deregister, repair)
+COMMANDS = (revoke, reassign, deregister, repair)

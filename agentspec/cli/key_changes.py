@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentspec.cli.changes import report_change
+from agentspec.cli.changes import report_change, target_options
 from agentspec.cli.incidents import last_entry, report_void, run_repair
 from agentspec.cli.options import KEY, PATH, Decorator, command, profiles_option, reason_option
 from agentspec.cli.output import Output, Styled
-from agentspec.cli.ownership import target_options
 from agentspec.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def rotate_supervisor(output: Output, finish: bool, local: bool, profiles: Path,
     if change is None:
         output.data({"ok": True, **details})
     else:
-        report_change(output, change, target.dry_run, details, target.branch)
+        report_change(output, change, target, details)
     if not target.dry_run:
         _report_key(output, "supervisor", rotation.supervisor.key.did)
         output.line("For each other registry or profiles folder, run this again with --finish.")
@@ -78,9 +77,7 @@ def _change_agent_key(
     if target.registry:
         done = publish_agent(name, Workspace(profiles), target, edit)
         did = done.agent.capabilities.next_key
-        report_change(
-            output, done.change, target.dry_run, {"name": name, "key": did, **describe()}, target.branch
-        )
+        report_change(output, done.change, target, {"name": name, "key": did, **describe()})
     else:
         with Workspace(profiles).edit(name) as editor:
             edit(editor)
@@ -151,9 +148,7 @@ def rotate_root(output: Output, target: "Target") -> None:
 
     change = rotating.rotate_root(target)
     policy = change.ledger.policy
-    report_change(
-        output, change, target.dry_run, {"root": policy.root, "root_key": policy.key}, target.branch
-    )
+    report_change(output, change, target, {"root": policy.root, "root_key": policy.key})
     if not target.dry_run:
         _report_key(output, "root", policy.key)
 

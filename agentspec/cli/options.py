@@ -75,12 +75,6 @@ kind_option: Decorator = click.option(
 reason_option: Decorator = click.option("--reason", default="", metavar="TEXT", help="Why, for readers.")
 
 
-def branch_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    fork = click.option("--fork", metavar="URL", help="Push that branch to this fork of the registry.")
-    branch = click.option("--branch", metavar="B", help="Leave main alone, and prepare a pull request.")
-    return branch(fork(function))
-
-
 def require_registry(value: str | None) -> str:
     if value:
         return value
@@ -96,12 +90,13 @@ def _registry_or_here(context: click.Context, _: click.Parameter, value: str | N
     return value if context.resilient_parsing else require_registry(value)
 
 
-def registry_option(required: bool = True) -> Decorator:
+def registry_option(required: bool = True, *, or_here: bool = False) -> Decorator:
+    """`or_here` is for a command that falls back on the current clone by itself."""
     return click.option(
         "--registry",
         envvar="AGENTSPEC_REGISTRY",
         callback=_registry_or_here if required else None,
         metavar="URL",
         help="A git URL or a path. Default: $AGENTSPEC_REGISTRY"
-        + (", or the clone you are in." if required else "."),
+        + (", or the clone you are in." if required or or_here else "."),
     )

@@ -1,21 +1,24 @@
 """`registry`: creating, admitting and sealing. Other modules bring the group's other commands."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from agentspec.cli import hooks, incidents, sources
-from agentspec.cli.changes import report_change
+from agentspec.cli.changes import report_change, target_options
 from agentspec.cli.options import (
     KEY,
     PATH,
-    branch_options,
     command,
     dry_run_option,
     registry_option,
     trust_option,
 )
 from agentspec.cli.output import Output, Styled
+
+if TYPE_CHECKING:
+    from agentspec.registry.change import Target
 
 registry = click.Group("registry", help="Create a registry and keep its policy and log.")
 
@@ -74,30 +77,49 @@ def init(
 @command("agentspec registry admit research-team their/profiles/supervisor.pub", group=registry)
 @click.argument("handle")
 @click.argument("key", type=KEY)
-@registry_option()
-@branch_options
-@trust_option
-@dry_run_option
-def admit(
-    output: Output,
-    handle: str,
-    key: str,
-    registry: str,
-    branch: str | None,
-    fork: str | None,
-    trust: str | None,
-    dry_run: bool,
-) -> None:
+@target_options
+def admit(output: Output, handle: str, key: str, target: "Target") -> None:
     """Let a supervisor publish. It needs the root key."""
     from agentspec.registry import governing
-    from agentspec.registry.change import Target
 
-    target = Target(registry, trust, branch, fork, dry_run)
     change = governing.govern(target, lambda change: governing.admit(change, handle, key))
-    report_change(output, change, dry_run, {"handle": handle, "supervisor": key})
+    report_change(output, change, target, {"handle": handle, "supervisor": key})
+
+
+@command("agentspec registry supervisors", group=registry)
+@registry_option()
+@trust_option
+def supervisors(output: Output, registry: str, trust: str | None) -> None:
+    """List who was admitted or revoked, and the registry's own keys."""
+    from agentspec.registry.view import open_registry
+
+    with open_registry(registry, trust) as view:
+        policy = view.ledger.policy
+    rows = [
+        {"handle": a.handle, "supervisor": a.supervisor, "revoked": a.is_revoked, "reason": a.reason}
+        for a in policy.supervisors.values()
+    ]
+    keys = {
+        "root": policy.root,
+        "root_key": policy.key,
+        "log_key": policy.log_key,
+        "recovery_key": policy.recovery_key,
+    }
+    output.data({"supervisors": rows, **keys})
+    output.table(
+        ["handle", "supervisor", "status", "reason"],
+        [
+            [r["handle"], r["supervisor"], "revoked" if r["revoked"] else "admitted", r["reason"]]
+            for r in rows
+        ],
+    )
+    output.line()
+    for name, did in keys.items():
+        output.line(f"{name.replace('_', ' '):13}", did or "none")
 
 
 def _seal(output: Output, registry: str, trust: str | None, dry_run: bool, checkpoint: bool) -> None:
+    from agentspec.registry.change import Target
     from agentspec.registry.governing import seal_registry
     from agentspec.registry.verify_registry import Scope
 
@@ -105,7 +127,7 @@ def _seal(output: Output, registry: str, trust: str | None, dry_run: bool, check
         change = seal_registry(
             registry, trust, checkpoint=checkpoint, dry_run=dry_run, scope=Scope(progress=progress)
         )
-    report_change(output, change, dry_run)
+    report_change(output, change, Target(registry, trust, dry_run=dry_run))
 
 
 @command("agentspec registry seal", group=registry)
@@ -126,7 +148,5 @@ def checkpoint(output: Output, registry: str, trust: str | None, dry_run: bool) 
     _seal(output, registry, trust, dry_run, checkpoint=True)
 
 
-for subcommand in (*sources.COMMANDS, *incidents.COMMANDS):
+for subcommand in (*sources.COMMANDS, *incidents.COMMANDS, hooks.install_hooks, hooks.hook):
     registry.add_command(subcommand)
-registry.add_command(hooks.install_hooks)
-registry.add_command(hooks.hook)

@@ -1,11 +1,12 @@
 """`registry subscribe`, `unsubscribe`, `sync` and `sources`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from agentspec.cli.changes import report_change
+from agentspec.cli.changes import report_change, target_options
 from agentspec.cli.options import (
     KEY,
-    branch_options,
     command,
     dry_run_option,
     kind_option,
@@ -16,6 +17,9 @@ from agentspec.cli.options import (
 from agentspec.cli.output import Output
 from agentspec.core.errors import UnavailableError
 
+if TYPE_CHECKING:
+    from agentspec.registry.change import Target
+
 
 @command(
     "agentspec registry subscribe https://agent.example/feed.json --issuer did:key:z6Mk...\n"
@@ -24,61 +28,32 @@ from agentspec.core.errors import UnavailableError
 @click.argument("source")
 @click.option("--issuer", type=KEY, metavar="DID", help="The feed's first key, or a git registry's root.")
 @kind_option
-@registry_option()
-@branch_options
-@trust_option
-@dry_run_option
-def subscribe(
-    output: Output,
-    source: str,
-    issuer: str | None,
-    kind: str | None,
-    registry: str,
-    branch: str | None,
-    fork: str | None,
-    trust: str | None,
-    dry_run: bool,
-) -> None:
+@target_options
+def subscribe(output: Output, source: str, issuer: str | None, kind: str | None, target: "Target") -> None:
     """Follow an outside agent or a peer registry, and mirror it. It needs the root key.
 
     SOURCE is the URL of a feed, or a registry's git URL or path. It is published in the policy.
     """
     from agentspec.registry import federation
-    from agentspec.registry.change import Target
 
-    target = Target(registry, trust, branch, fork=fork, dry_run=dry_run)
     did, found = federation.identify(source, issuer, kind)
     change, outcome = federation.subscribe(target, did, found)
     if issuer is None and did not in change.view.ledger.policy.sources:
         output.note(f"The source says that it is {did}, and is held to that. Check it with its owner.")
     details = outcome.to_dict()
     del details["error"]
-    report_change(output, change, dry_run, details)
+    report_change(output, change, target, details)
 
 
 @command("agentspec registry unsubscribe did:key:z6Mk... --reason 'shut down'")
 @click.argument("source")
 @reason_option
-@registry_option()
-@branch_options
-@trust_option
-@dry_run_option
-def unsubscribe(
-    output: Output,
-    source: str,
-    reason: str,
-    registry: str,
-    branch: str | None,
-    fork: str | None,
-    trust: str | None,
-    dry_run: bool,
-) -> None:
+@target_options
+def unsubscribe(output: Output, source: str, reason: str, target: "Target") -> None:
     """Stop following SOURCE, a DID or URL. An outside agent leaves the log. It needs the root key."""
     from agentspec.registry import federation
-    from agentspec.registry.change import Target
 
-    target = Target(registry, trust, branch, fork=fork, dry_run=dry_run)
-    report_change(output, federation.unsubscribe(target, source, reason), dry_run)
+    report_change(output, federation.unsubscribe(target, source, reason), target)
 
 
 @command("agentspec registry sync")
@@ -90,13 +65,15 @@ def sync(output: Output, registry: str, trust: str | None, dry_run: bool) -> int
 
     A source that fails holds up no other. The exit status is then 1, or 3 if it was only unreachable.
     """
+    from agentspec.registry.change import Target
     from agentspec.registry.federation import sync_registry
 
     change, outcomes = sync_registry(registry, trust, dry_run=dry_run)
     errors = [outcome.error for outcome in outcomes if outcome.error]
     is_ok = not errors and not change.skipped
     if change.subjects or is_ok or output.as_json:
-        report_change(output, change, dry_run, {"ok": is_ok, "sources": [o.to_dict() for o in outcomes]})
+        details = {"ok": is_ok, "sources": [outcome.to_dict() for outcome in outcomes]}
+        report_change(output, change, Target(registry, trust, dry_run=dry_run), details)
     if not output.as_json:
         for outcome in outcomes:
             if outcome.error:

@@ -25,74 +25,86 @@ _STANDINGS = {
 }
 
 
-def _step(out: Output, name: str, *parts: Part) -> None:
-    out.line(Styled(f"  {name:<12}", "faint"), *parts)
+def _step(output: Output, name: str, *parts: Part) -> None:
+    output.line(Styled(f"  {name:<12}", "faint"), *parts)
 
 
-def _show_record(out: Output, record: Json) -> None:
+def _show_record(output: Output, record: Json) -> None:
     sprint, supervisor, entry, seal = (record[key] for key in ("sprint", "supervisor", "entry", "registry"))
-    out.line()
-    _step(out, "record", f"{record['level']}, " if "level" in record else "", _STANDINGS[record["standing"]])
+    output.line()
+    _step(
+        output, "record", f"{record['level']}, " if "level" in record else "", _STANDINGS[record["standing"]]
+    )
     if sprint:
         tests = count(sprint["tests_passing"], "test")
         _step(
-            out,
+            output,
             "sprint",
             f"{sprint['sprint_id']} of {sprint['project']}: {sprint['assessment']}, {tests} passing",
         )
     else:
-        _step(out, "origin", _ORIGINS[entry["type"]])
+        _step(output, "origin", _ORIGINS[entry["type"]])
     if record["imported"]:
-        _step(out, "imported", "carried over from another tool, and signed again here")
-    for evidence in [record["evidence"]] if record["evidence"] else sprint["pr_urls"] if sprint else []:
-        _step(out, "evidence", evidence)
+        _step(output, "imported", "carried over from another tool, and signed again here")
+    pull_requests = sprint["pr_urls"] if sprint else []
+    for evidence in [record["evidence"]] if record["evidence"] else pull_requests:
+        _step(output, "evidence", evidence)
     about = [supervisor["handle"], supervisor["role"], supervisor["revoked"] and "revoked"]
-    _step(out, "supervisor", f"{supervisor['did']} ({', '.join(filter(None, about))})")
+    _step(output, "supervisor", f"{supervisor['did']} ({', '.join(filter(None, about))})")
     version = record["manifest_version"]
-    _step(out, "manifest", record["agent_hash"], f" (version {version})" if version else "")
-    _step(out, "entry", entry["path"])
+    _step(output, "manifest", record["agent_hash"], f" (version {version})" if version else "")
+    _step(output, "entry", entry["path"])
     if seal:
         _step(
-            out, "registry", f"sealed by log entry {seal['log_seq']} of {seal['name']}, root {seal['root']}"
+            output,
+            "registry",
+            f"sealed by log entry {seal['log_seq']} of {seal['name']}, root {seal['root']}",
         )
     else:
-        _step(out, "registry", Styled("not sealed, as of this folder's last pull or push", "warning"))
+        _step(output, "registry", Styled("not sealed, as of this folder's last pull or push", "warning"))
 
 
-def _show_trail(out: Output, trail: Json) -> None:
+def _show_trail(output: Output, trail: Json) -> None:
     state, records = trail.get("status") or trail.get("level"), trail["records"]
-    out.line(
+    output.line(
         Styled(f"{trail['kind']} {trail['id']}", "strong"),
         f" of {trail['agent']}",
         f": {state}" if state else "",
     )
     if "content" in trail:
-        _step(out, "text", trail["content"])
+        _step(output, "text", trail["content"])
     for change in trail.get("status_changes", ()):
         _step(
-            out, change["status"], f"by {change['supervisor']}", change["reason"] and f": {change['reason']}"
+            output,
+            change["status"],
+            f"by {change['supervisor']}",
+            change["reason"] and f": {change['reason']}",
         )
     if not records:
-        _step(out, "record", Styled("none: no supervisor has signed this", "bad"))
-    for record in records[:1] + records[1:][1 - _SHOWN_RECORDS :]:
-        _show_record(out, record)
+        _step(output, "record", Styled("none: no supervisor has signed this", "bad"))
+    for record in records[:1] + records[1:][1 - _SHOWN_RECORDS :]:  # the first, and the latest
+        _show_record(output, record)
     if len(records) > _SHOWN_RECORDS:
         _step(
-            out, "more", f"{count(len(records) - _SHOWN_RECORDS, 'record')} after the first; --json has all"
+            output,
+            "more",
+            f"{count(len(records) - _SHOWN_RECORDS, 'record')} after the first; --json has all",
         )
-    out.line()
+    output.line()
 
 
-def _show_execution(out: Output, identifier: str, events: list[Json]) -> None:
+def _show_execution(output: Output, identifier: str, events: list[Json]) -> None:
     started = events[0]
-    out.line(Styled(f"execution {identifier}", "strong"), f" of {started['agent']}, {started['at'][:19]} UTC")
-    _step(out, "trace", "this machine's own record, not signed")
+    output.line(
+        Styled(f"execution {identifier}", "strong"), f" of {started['agent']}, {started['at'][:19]} UTC"
+    )
+    _step(output, "trace", "this machine's own record, not signed")
     if started["did"] is None:
-        _step(out, "manifest", started["agent_hash"], Styled(" (not signed when it ran)", "warning"))
+        _step(output, "manifest", started["agent_hash"], Styled(" (not signed when it ran)", "warning"))
     for event, noun in (("profile-read", "read"), ("profile-written", "write")):
         for profile, times in Counter(e["profile"] for e in events if e["event"] == event).items():
-            _step(out, "user", f"{count(times, noun)} of the profile {profile}")
-    out.line()
+            _step(output, "user", f"{count(times, noun)} of the profile {profile}")
+    output.line()
 
 
 @command("agentspec why mem_3f2a9c1e7b5d8046\nagentspec why pandas --agent coder")
@@ -108,7 +120,7 @@ def _show_execution(out: Output, identifier: str, events: list[Json]) -> None:
 @supervisor_option
 @trust_option
 def why(
-    out: Output,
+    output: Output,
     identifier: str,
     agent: str | None,
     profiles: Path | None,
@@ -134,12 +146,12 @@ def why(
     for name in {trail["agent"] for trail in trails} if supervisor else ():
         folder.open(name)  # which demands the owner
     if events:
-        _show_execution(out, identifier, events)
+        _show_execution(output, identifier, events)
     is_ok = not problems and all(trail["verified"] for trail in trails)
     faults = [problem.to_dict() for problem in problems]
-    out.data({"ok": is_ok, "id": identifier, "events": events, "trails": trails, "problems": faults})
+    output.data({"ok": is_ok, "id": identifier, "events": events, "trails": trails, "problems": faults})
     for trail in trails:
-        _show_trail(out, trail)
-    for problem in () if out.as_json else problems:
-        out.problem(problem)
+        _show_trail(output, trail)
+    for problem in problems:
+        output.problem(problem)
     return 0 if is_ok else 1

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentspec.cli.feeds import print_state
+from agentspec.cli.folder import Folder
 from agentspec.cli.options import (
     PATH,
     command,
@@ -97,13 +98,8 @@ def checkpoint(output: Output, agent: str, profiles: Path) -> None:
 @supervisor_option
 def list_(output: Output, agent: str, profiles: Path, trust: str | None, supervisor: str | None) -> None:
     """Verify an agent's feed, and print its live capabilities."""
-    from agentspec.profile import ProfileManager
-    from agentspec.profile.agent import require_owner
     from agentspec.profile.cv import agent_of
-    from agentspec.profile.naming import resolve_agent
 
-    manager = ProfileManager(profiles, supervisors=[supervisor] if supervisor else [], trust=trust)
-    profile = manager.load_profile(resolve_agent(agent)[0])
-    require_owner(agent_of(profile), supervisor)
+    _, profile = Folder(profiles, (), supervisor, trust).open(agent)
     output.data(_describe(profile))
     print_state(output, "agent", agent_of(profile).capabilities.live)

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from agentspec.cli.delivery import read_schema, schema_option, within_line_limit
 from agentspec.cli.options import (
     PATH,
     command,
+    is_given,
     profiles_option,
     registry_option,
     supervisor_option,
@@ -109,9 +109,8 @@ def assign(
     """
     from agentspec.registry import assignment
 
-    source = click.get_current_context().get_parameter_source
-    if source("profiles") is ParameterSource.COMMANDLINE:
-        if source("registry") is ParameterSource.COMMANDLINE:
+    if is_given("profiles"):
+        if is_given("registry"):
             raise InputError("--registry and --profiles both name the agents to rank", "Give one of them.")
         registry = None
     result = assignment.assign(

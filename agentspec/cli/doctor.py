@@ -3,15 +3,15 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from agentspec.cli.options import command, profiles_option, registry_option, trust_option
-from agentspec.cli.output import Output, Styled
+from agentspec.cli.options import command, find_registry, profiles_option, registry_option, trust_option
+from agentspec.cli.output import Output, Styled, exit_status
 from agentspec.core.text import count
 
 _STYLES = {"ok": "good", "warning": "warning", "problem": "bad"}
 
 
 @command("agentspec doctor\nagentspec doctor --registry git@git.example:team/registry.git")
-@registry_option(required=False)
+@registry_option(required=False, or_here=True)
 @profiles_option
 @trust_option
 def doctor(output: Output, registry: str | None, profiles: Path, trust: str | None) -> int:
@@ -19,10 +19,9 @@ def doctor(output: Output, registry: str | None, profiles: Path, trust: str | No
 
     A problem gives the exit status that it would give any other command. Warnings leave it at 0.
     """
-    from agentspec.cli.main import exit_status
     from agentspec.registry.doctor import examine
 
-    findings = examine(profiles, registry or ("." if Path("registry.yaml").is_file() else None), trust)
+    findings = examine(profiles, find_registry(registry), trust)
     kinds = [finding.kind for finding in findings if finding.kind]
     output.data({"ok": not kinds, "findings": [asdict(finding) for finding in findings]})
     for finding in findings:

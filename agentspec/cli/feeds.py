@@ -9,6 +9,7 @@ from agentspec.cli.options import (
     KEY,
     PATH,
     command,
+    is_given,
     kind_option,
     profiles_option,
     registry_option,
@@ -44,11 +45,6 @@ def print_state(output: Output, kind: str | None, state: "State") -> None:
         output.line("No agent is listed." if kind == "registry" else "No capability is live.")
 
 
-def _is_registry_named() -> bool:
-    source = click.get_current_context().get_parameter_source("registry")
-    return source == click.core.ParameterSource.COMMANDLINE
-
-
 def _open_feed(
     agent: str | None, registry: str | None, source: str | None, trust: str | None, profiles: Path
 ) -> "FeedAndFacts":
@@ -60,7 +56,7 @@ def _open_feed(
     if agent is not None and source is not None:
         raise InputError("AGENT and --source name two feeds", "Give one of them.")
     name = agent if agent is None or agent.startswith("did:") else resolve_agent(agent)[0]
-    if name is not None and not _is_registry_named():
+    if name is not None and not is_given("registry"):
         return local_feed(Workspace(profiles, trust=trust), name)
     with open_registry(require_registry(registry), trust) as view:
         return registry_feed(view, name, source)
@@ -219,7 +215,7 @@ def follow(
     cursor: Path | None,
 ) -> None:
     """Print what changed since the last visit to the feed at URL, or in a git registry."""
-    if (agent or source or trust or _is_registry_named()) if url else (issuer or kind):
+    if (agent or source or trust or is_given("registry")) if url else (issuer or kind):
         raise InputError(
             "these options do not go together",
             "Give a URL with --issuer and --kind, or --registry with --agent, --source and --trust.",
@@ -273,8 +269,7 @@ def compare(output: Output, mine: Path, theirs: Path) -> int:
         fork_error(message, a, b, "Anyone can confirm it with `agentspec feed check-proof`.")
     )
     output.data({"ok": False, "verdict": "forked", "proof": error.evidence, "error": error.to_dict()})
-    if not output.as_json:
-        output.problem(error)
+    output.problem(error)
     return 1
 
 

@@ -83,7 +83,7 @@ def hook(output: Output, name: str, from_git: tuple[str, ...], trust: str | None
         elif update.ref == MAIN:
             problems = hooks.check_main(repository, update, trust, scope).problems
             for problem in problems[:_PROBLEMS_SHOWN]:
-                output.problem(problem)
+                Output(as_json=False).problem(problem)  # a hook has no document to carry it
             if problems:
                 output.note("agentspec refused this push to main. Nothing was changed.")
                 return 1

@@ -56,8 +56,7 @@ def import_profile(
             path=file,
         )
         output.data({"ok": False, "error": error.to_dict(), "import": summary})
-        if not output.as_json:
-            output.problem(error)
+        output.problem(error)
         return 1
     counts = "{verified} verified, {vouched} vouched for, {left_out} left out".format(**plan.counts)
     if dry_run:

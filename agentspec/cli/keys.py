@@ -21,10 +21,11 @@ def list_keys(output: Output) -> None:
     from agentspec.store import key_files, keyring
 
     own, labels = keyring.find_supervisor(), dict[str, str]()
-    for supervisor in key_files.known_supervisors():
+    supervisors = key_files.known_supervisors()
+    for supervisor in supervisors:
         labels |= dict.fromkeys(supervisor.keys, "rotated away")
         labels[supervisor.key.did] = "default" if own and own.identity == supervisor.identity else ""
-    identities = {did: s.identity for s in key_files.known_supervisors() for did in s.keys}
+    identities = {did: s.identity for s in supervisors for did in s.keys}
     rows = [
         {
             "role": held.role,

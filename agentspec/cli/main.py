@@ -12,10 +12,9 @@ import click
 
 from agentspec import __version__
 from agentspec.cli.commands import COMMANDS, SECTIONS
-from agentspec.cli.output import Output
+from agentspec.cli.output import Output, exit_status
 from agentspec.core.errors import AgentSpecError, InputError, Notice, UnavailableError
 
-_EXIT_STATUS = {"input": 2, "unavailable": 3}
 _INTERRUPTED = 130
 _OUT_OF_MEMORY = UnavailableError("there is not enough memory", "Split the input, or allow more memory.")
 
@@ -72,10 +71,6 @@ def _as_our_error(error: Exception) -> AgentSpecError:
     )
 
 
-def exit_status(kind: str) -> int:
-    return _EXIT_STATUS.get(kind, 1)
-
-
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     output = Output("--json" in arguments[: arguments.index("--") if "--" in arguments else None])
@@ -98,12 +93,10 @@ def run(arguments: list[str]) -> int:
         except (AgentSpecError, click.ClickException, OSError) as caught:
             if isinstance(caught, click.exceptions.NoArgsIsHelpError) and not output.as_json:
                 caught.show()
-                return _EXIT_STATUS["input"]
+                return exit_status("input")
             error = _as_our_error(caught)
-    if output.as_json:
-        output.data({"ok": False, "error": error.to_dict()})
-    else:
-        output.problem(error)
+    output.data({"ok": False, "error": error.to_dict()})
+    output.problem(error)
     return exit_status(error.kind)
 
 

@@ -37,8 +37,7 @@ def validate(output: Output, paths: tuple[Path, ...], strict: bool) -> int:
             results.append(_validated(output, path, strict))
         except InputError as error:
             results.append({"ok": False, "path": str(path), "error": error.to_dict()})
-            if not output.as_json:
-                output.problem(error)
+            output.problem(error)
     ok = all(result["ok"] for result in results)
     output.data({"ok": ok, "manifests": results})
     return 0 if ok else 2

@@ -43,7 +43,7 @@ def _configuration(agent: str, folder: Folder) -> object:
 @click.argument("agent")
 @click.option("--config", is_flag=True, help="Print the configuration to paste into an MCP client, and stop.")
 @folder_options
-def mcp(out: Output, agent: str, config: bool, folder: Folder) -> None:
+def mcp(output: Output, agent: str, config: bool, folder: Folder) -> None:
     """Serve an agent's CV, recall, memory proposals and the user's profile over stdio. It never signs."""
     try:
         from agentspec.export.mcp_server import build_server
@@ -53,8 +53,8 @@ def mcp(out: Output, agent: str, config: bool, folder: Folder) -> None:
             "Install the extra from a clone with `pip install '.[mcp]'`, or run `pip install 'mcp>=2.4,<3'`.",
         ) from error
     if config:
-        out.document(_configuration(agent, folder))
+        output.document(_configuration(agent, folder))
         return
     ctx = folder.start(agent)
-    out.note(f"serving over stdio as execution {ctx.execution_id}")
+    output.note(f"serving over stdio as execution {ctx.execution_id}")
     build_server(ctx).run()

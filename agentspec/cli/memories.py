@@ -24,8 +24,8 @@ def memory() -> None:
     """Propose, review and recall memories. Only what a supervisor approves is signed or recalled."""
 
 
-def _show(out: Output, memories: Sequence["Memory"], **more: object) -> None:
-    out.data({"memories": [item.to_dict() for item in memories], **more})
+def _show(output: Output, memories: Sequence["Memory"], **more: object) -> None:
+    output.data({"memories": [item.to_dict() for item in memories], **more})
     rows = [
         [
             m.id,
@@ -38,17 +38,19 @@ def _show(out: Output, memories: Sequence["Memory"], **more: object) -> None:
         for m in memories
     ]
     if rows:
-        out.table(["Id", "Status", "Confidence", "Seen", "Used", "Text"], rows)
+        output.table(["Id", "Status", "Confidence", "Seen", "Used", "Text"], rows)
     else:
-        out.line("No memories.")
+        output.line("No memories.")
 
 
 def _decide(
-    out: Output, ids: Sequence[str], known: Sequence["Memory"], decide: Callable[[str], "Memory"]
+    output: Output, ids: Sequence[str], known: Sequence["Memory"], decide: Callable[[str], "Memory"]
 ) -> None:
     """Try ids that `known` lacks first: the manager refuses them, and a slip then changes nothing."""
     expected = {item.id for item in known}
-    _show(out, [decide(identifier) for identifier in sorted(dict.fromkeys(ids), key=expected.__contains__)])
+    _show(
+        output, [decide(identifier) for identifier in sorted(dict.fromkeys(ids), key=expected.__contains__)]
+    )
 
 
 @command('agentspec memory propose coder "uv installs faster than pip" --tag python', group=memory)
@@ -62,7 +64,7 @@ def _decide(
 @click.option("--evidence", help="A link or a note that backs it.")
 @folder_options
 def propose(
-    out: Output,
+    output: Output,
     text: str,
     category: str | None,
     confidence: float,
@@ -83,9 +85,11 @@ def propose(
         tags=tags,
         evidence=evidence,
     )
-    _show(out, [proposal])
+    _show(output, [proposal])
     if proposal.status == "proposed":
-        out.line(f"A supervisor signs it with `agentspec memory approve {profile.agent_id} {proposal.id}`.")
+        output.line(
+            f"A supervisor signs it with `agentspec memory approve {profile.agent_id} {proposal.id}`."
+        )
 
 
 @command("agentspec memory list coder --status proposed", "list", memory)
@@ -94,28 +98,28 @@ def propose(
     "--status", type=click.Choice(list(_STATUSES)), multiple=True, help="Only these. May be repeated."
 )
 @folder_options
-def list_memories(out: Output, status: tuple[str, ...], agent: str, folder: Folder) -> None:
+def list_memories(output: Output, status: tuple[str, ...], agent: str, folder: Folder) -> None:
     """List an agent's signed memories, then its proposals."""
     manager, profile = folder.open(agent)
     memories = [*profile.memories, *manager.proposals(profile)]
     shown = [item for item in memories if not status or item.status in status]
-    _show(out, shown)
+    _show(output, shown)
     for item in shown:
         if item.status == "proposed":
             # Approving signs these too, so the reviewer must see them.
             details = [item.category, *item.tags, item.source.evidence]
-            out.line(Styled(f"  {item.id}: {'; '.join(filter(None, details))}", "faint"))
+            output.line(Styled(f"  {item.id}: {'; '.join(filter(None, details))}", "faint"))
 
 
 @command("agentspec memory approve coder mem_3f2a9c1e7b5d8046", group=memory)
 @_agent
 @_ids
 @folder_options
-def approve(out: Output, ids: tuple[str, ...], agent: str, folder: Folder) -> None:
+def approve(output: Output, ids: tuple[str, ...], agent: str, folder: Folder) -> None:
     """Sign proposals."""
     manager, profile = folder.open(agent)
     known = [*profile.memories, *manager.proposals(profile)]
-    _decide(out, ids, known, lambda identifier: manager.approve_memory(profile, identifier))
+    _decide(output, ids, known, lambda identifier: manager.approve_memory(profile, identifier))
 
 
 @command('agentspec memory reject coder mem_3f2a9c1e7b5d8046 --reason "not true"', group=memory)
@@ -123,11 +127,11 @@ def approve(out: Output, ids: tuple[str, ...], agent: str, folder: Folder) -> No
 @_ids
 @reason_option
 @folder_options
-def reject(out: Output, ids: tuple[str, ...], reason: str, agent: str, folder: Folder) -> None:
+def reject(output: Output, ids: tuple[str, ...], reason: str, agent: str, folder: Folder) -> None:
     """Turn proposals down. They stay unsigned, and proposing them again changes nothing."""
     manager, profile = folder.open(agent)
     known = manager.proposals(profile)
-    _decide(out, ids, known, lambda identifier: manager.reject_memory(profile, identifier, reason))
+    _decide(output, ids, known, lambda identifier: manager.reject_memory(profile, identifier, reason))
 
 
 @command('agentspec memory archive coder mem_3f2a9c1e7b5d8046 --reason "fixed upstream"', group=memory)
@@ -135,11 +139,11 @@ def reject(out: Output, ids: tuple[str, ...], reason: str, agent: str, folder: F
 @_ids
 @reason_option
 @folder_options
-def archive(out: Output, ids: tuple[str, ...], reason: str, agent: str, folder: Folder) -> None:
+def archive(output: Output, ids: tuple[str, ...], reason: str, agent: str, folder: Folder) -> None:
     """Keep signed memories out of recall. They stay in the history."""
     manager, profile = folder.open(agent)
     _decide(
-        out, ids, profile.memories, lambda identifier: manager.archive_memory(profile, identifier, reason)
+        output, ids, profile.memories, lambda identifier: manager.archive_memory(profile, identifier, reason)
     )
 
 
@@ -148,11 +152,11 @@ def archive(out: Output, ids: tuple[str, ...], reason: str, agent: str, folder: 
 @_ids
 @reason_option
 @folder_options
-def restore(out: Output, ids: tuple[str, ...], reason: str, agent: str, folder: Folder) -> None:
+def restore(output: Output, ids: tuple[str, ...], reason: str, agent: str, folder: Folder) -> None:
     """Let archived memories be recalled again."""
     manager, profile = folder.open(agent)
     _decide(
-        out, ids, profile.memories, lambda identifier: manager.restore_memory(profile, identifier, reason)
+        output, ids, profile.memories, lambda identifier: manager.restore_memory(profile, identifier, reason)
     )
 
 
@@ -160,11 +164,11 @@ def restore(out: Output, ids: tuple[str, ...], reason: str, agent: str, folder: 
 @_agent
 @_ids
 @folder_options
-def use(out: Output, ids: tuple[str, ...], agent: str, folder: Folder) -> None:
+def use(output: Output, ids: tuple[str, ...], agent: str, folder: Folder) -> None:
     """Sign that memories were useful once more, which ranks them higher."""
     manager, profile = folder.open(agent)
     manager.mark_used(profile, ids)
-    _show(out, [item for item in profile.memories if item.id in ids])
+    _show(output, [item for item in profile.memories if item.id in ids])
 
 
 @command('agentspec memory recall coder "speed up the pandas job" --prompt', group=memory)
@@ -187,7 +191,7 @@ def use(out: Output, ids: tuple[str, ...], agent: str, folder: Folder) -> None:
 @click.option("--prompt", is_flag=True, help="Print a block of quoted data to put in a prompt.")
 @folder_options
 def recall(
-    out: Output,
+    output: Output,
     agent: str,
     words: tuple[str, ...],
     limit: int,
@@ -201,8 +205,8 @@ def recall(
     ctx = folder.start(agent, needs_profile=True)
     memories = ctx.recall(" ".join(words), limit=limit, budget=budget)
     block = prompt_block(memories)
-    if prompt and not out.as_json:
+    if prompt and not output.as_json:
         for line in block.splitlines():
-            out.line(line)
+            output.line(line)
     else:
-        _show(out, memories, prompt=block, execution=ctx.execution_id)
+        _show(output, memories, prompt=block, execution=ctx.execution_id)

@@ -75,11 +75,18 @@ kind_option: Decorator = click.option(
 reason_option: Decorator = click.option("--reason", default="", metavar="TEXT", help="Why, for readers.")
 
 
+def is_given(option: str) -> bool:
+    """Whether the command line itself gives an option, and not a variable or a default."""
+    return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.COMMANDLINE
+
+
+def find_registry(value: str | None) -> str | None:
+    return value or ("." if Path("registry.yaml").is_file() else None)
+
+
 def require_registry(value: str | None) -> str:
-    if value:
-        return value
-    if Path("registry.yaml").is_file():
-        return "."
+    if registry := find_registry(value):
+        return registry
     raise InputError(
         "no registry is named",
         "Give --registry or set $AGENTSPEC_REGISTRY. `agentspec registry init PATH --bare` makes one.",

@@ -22,6 +22,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "bad": {"fg": "red", "bold": True},
 }
 _NARROWEST_COLUMN = 10
+_EXIT_STATUS = {"input": 2, "unavailable": 3}
 
 
 class Styled(NamedTuple):
@@ -65,6 +66,10 @@ def _fitted(cells: list[list[str]]) -> list[int] | None:
     return widths
 
 
+def exit_status(kind: str) -> int:
+    return _EXIT_STATUS.get(kind, 1)
+
+
 class Output:
     """What a command prints: text for people, or with `--json` only the document given to `data`."""
 
@@ -89,6 +94,8 @@ class Output:
 
     def table(self, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         """Print columns, wrapped or else stacked to fit a terminal. Nothing is cut off."""
+        if self.as_json:
+            return
         styled = [[Styled(header, "faint") for header in headers], *rows]
         cells = [[printable(c.text if isinstance(c, Styled) else str(c)) for c in row] for row in styled]
         widths = _fitted(cells)
@@ -122,6 +129,9 @@ class Output:
         _echo([Styled("note: ", "warning"), message], err=True)
 
     def problem(self, error: AgentSpecError) -> None:
+        """Print an error for people. With `--json` it belongs in the document."""
+        if self.as_json:
+            return
         first, *rest = error.describe().split("\n")
         _echo([Styled("error: ", "bad"), first], err=True)
         for line in rest:

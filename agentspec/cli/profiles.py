@@ -52,10 +52,10 @@ def list_profiles(output: Output, profiles: Path) -> None:
 
     names = ProfileManager(profiles).list_profiles()
     output.data({"agents": names})
-    for name in names or [
-        f"There is no profile in {profiles}. `agentspec profile create MANIFEST` makes one."
-    ]:
+    for name in names:
         output.line(name)
+    if not names:
+        output.line(f"There is no profile in {profiles}. `agentspec profile create MANIFEST` makes one.")
 
 
 @command('agentspec retro coder feedback.yaml --sprint sprint-1 --project "Anomaly detector"')

@@ -8,8 +8,10 @@ import click
 from agentspec.cli.options import (
     PATH,
     command,
+    is_given,
     profiles_option,
     registry_option,
+    require_registry,
     supervisor_option,
     trust_option,
 )
@@ -68,18 +70,19 @@ def state(output: Output, registry: str, at: str | None, trust: str | None) -> N
 
     with open_registry(registry, trust, at=at) as view:
         log, policy = view.ledger.log, view.ledger.policy
+    state_digest = digest(log.agents)
     summary = {
         "root": policy.root,
         "log_key": policy.log_key,
         "seq": log.head.seq,
         "commit": view.tree.commit,
     }
-    output.data({"agents": log.agents, "state_digest": digest(log.agents), "names": log.names, **summary})
+    output.data({"agents": log.agents, "state_digest": state_digest, "names": log.names, **summary})
     rows = sorted([log.name_of.get(did, ""), did, agent["endpoint"]] for did, agent in log.agents.items())
     if rows:
         output.table(["Name", "DID", "Endpoint"], rows)
     output.line(
-        f"{count(len(rows), 'agent')} in {policy.name} as of log entry {log.head.seq}: {digest(log.agents)}"
+        f"{count(len(rows), 'agent')} in {policy.name} as of log entry {log.head.seq}: {state_digest}"
     )
     if log.policy_head != policy.head:
         output.note("The policy has entries that are not yet sealed, and that this list does not reflect.")
@@ -104,9 +107,6 @@ def log(
     trust: str | None,
 ) -> None:
     """Print what happened in a registry or to an agent. Without --registry, a local profile comes first."""
-    from click.core import ParameterSource
-
-    from agentspec.cli.options import require_registry
     from agentspec.profile.naming import resolve_agent
     from agentspec.profile.workspace import Workspace
     from agentspec.registry.events import agent_events, log_events, policy_events
@@ -114,8 +114,7 @@ def log(
 
     name = agent and resolve_agent(agent)[0]
     workspace = Workspace(profiles, trust=trust)
-    is_asked_for = click.get_current_context().get_parameter_source("registry") == ParameterSource.COMMANDLINE
-    if name and not is_asked_for and (name in workspace.names() or not registry):
+    if name and not is_given("registry") and (name in workspace.names() or not registry):
         events = agent_events(workspace.open(name).agent)
     else:
         with open_registry(require_registry(registry), trust) as view:

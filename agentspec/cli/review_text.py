@@ -92,7 +92,8 @@ def pieces(review: "Review") -> Iterator[Piece]:
         (f"Changed data files ({_NOT_VERIFIED})", review.unverified_files),
         ("Other files, which nobody signs", review.other_files),
     ):
-        yield from [Line("###", title)] if files else []
+        if files:
+            yield Line("###", title)
         yield from (_item(f"{file['change']} ", Quoted(file["path"])) for file in files)
     if report.notes:
         yield Line("###", "Notes")
@@ -118,7 +119,9 @@ def _agent(agent: "AgentChange", doubt: str) -> Iterator[Piece]:
         ("Manifest", [piece for row in agent.manifests for piece in _manifest(row)]),
         ("Other entries", [_event(event) for event in agent.events]),
     ):
-        yield from [Line("####", title + doubt), *section] if section else []
+        if section:
+            yield Line("####", title + doubt)
+        yield from section
 
 
 def _by(row: Json) -> tuple[str, Quoted, str]:

@@ -34,7 +34,7 @@ def _summary(execution_id: str, agent: str | None) -> dict[str, Any] | None:
 @command("agentspec trace list coder --limit 5", "list", trace)
 @click.argument("agent", required=False)
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many to list.")
-def list_traces(out: Output, agent: str | None, limit: int) -> int:
+def list_traces(output: Output, agent: str | None, limit: int) -> int:
     """List executions, newest first. AGENT may also be a DID."""
     from agentspec.context.traces import execution_ids
     from agentspec.core.errors import VerificationError
@@ -51,33 +51,33 @@ def list_traces(out: Output, agent: str | None, limit: int) -> int:
             problems.append(error)
         if len(found) == limit:
             break
-    out.data({"executions": found, "problems": [problem.to_dict() for problem in problems]})
+    output.data({"executions": found, "problems": [problem.to_dict() for problem in problems]})
     if found:
-        out.table(
+        output.table(
             ["Execution", "Started (UTC)", "Agent", "Reads", "Writes", "Recalled"],
             [[e["id"], e["at"][:19], e["agent"], e["reads"], e["writes"], e["recalled"]] for e in found],
         )
     else:
-        out.line("No executions. `open_context` and `agentspec mcp` each start one.")
-    for problem in () if out.as_json else problems:
-        out.problem(problem)
+        output.line("No executions. `open_context` and `agentspec mcp` each start one.")
+    for problem in problems:
+        output.problem(problem)
     return 1 if problems else 0
 
 
 @command("agentspec trace show exe_06612f0c9a41b2c7d3e5", "show", trace)
 @click.argument("execution_id", metavar="ID")
-def show_trace(out: Output, execution_id: str) -> None:
+def show_trace(output: Output, execution_id: str) -> None:
     """Show every event of one execution."""
     from agentspec.context.traces import read_events
 
     started, *events = read_events(execution_id)
-    out.data({"id": execution_id, "events": [started, *events]})
-    out.line(Styled(execution_id, "strong"), f"  {started['agent']}, started {started['at'][:19]} UTC")
-    out.line(f"identity  {started['did'] or 'unsigned manifest at ' + started['manifest']}")
-    out.line(f"manifest  {started['agent_hash']}")
+    output.data({"id": execution_id, "events": [started, *events]})
+    output.line(Styled(execution_id, "strong"), f"  {started['agent']}, started {started['at'][:19]} UTC")
+    output.line(f"identity  {started['did'] or 'unsigned manifest at ' + started['manifest']}")
+    output.line(f"manifest  {started['agent_hash']}")
     if events:
-        out.line()
-        out.table(
+        output.line()
+        output.table(
             ["Time (UTC)", "Event", "Call", "Profile or memory"],
             [
                 [e["at"][:23], e["event"], e.get("operation", ""), e.get("profile", e.get("memory", ""))]

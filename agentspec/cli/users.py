@@ -26,35 +26,35 @@ def _entries(assignments: tuple[str, ...]) -> dict[str, str]:
     return dict(assignment.split("=", 1) for assignment in assignments)
 
 
-def _show_profile(out: Output, name: str | None) -> None:
+def _show_profile(output: Output, name: str | None) -> None:
     from agentspec.context import user_profiles
 
     current = user_profiles.load()
     name = current.require(name)
     entries, is_default = current.entries(name), name == current.resolve(None)
-    out.data({"name": name, "default": is_default, "entries": entries})
-    out.line(Styled(name, "strong"), " (default)" if is_default else "")
+    output.data({"name": name, "default": is_default, "entries": entries})
+    output.line(Styled(name, "strong"), " (default)" if is_default else "")
     if entries:
         rows = [[key, "shared" if key in current.shared else "", value] for key, value in entries.items()]
-        out.table(["Key", "", "Value"], rows)
+        output.table(["Key", "", "Value"], rows)
 
 
-def _list_profiles(out: Output) -> None:
+def _list_profiles(output: Output) -> None:
     from agentspec.context import user_profiles
 
     current, path = user_profiles.load(), str(user_profiles.FILE.path)
-    out.data({"default": current.default, "profiles": list(current.profiles), "path": path})
+    output.data({"default": current.default, "profiles": list(current.profiles), "path": path})
     for name in current.profiles:
-        out.line(name, " (default)" if name == current.default else "")
+        output.line(name, " (default)" if name == current.default else "")
     if not current.profiles:
-        out.line("No user profiles. Make one with `agentspec user create`.")
-    out.line(Styled(f"File: {path}", "faint"))
+        output.line("No user profiles. Make one with `agentspec user create`.")
+    output.line(Styled(f"File: {path}", "faint"))
 
 
 @command('agentspec user create "IT manager" name=Sam tools="git, Ansible"', group=user)
 @click.argument("name")
 @_assignments
-def create(out: Output, name: str, assignments: tuple[str, ...]) -> None:
+def create(output: Output, name: str, assignments: tuple[str, ...]) -> None:
     """Make a user profile. The first is the default.
 
     Its keys are name, role, function, tools, preferences and free_text. Any other key is a free-form
@@ -63,14 +63,14 @@ def create(out: Output, name: str, assignments: tuple[str, ...]) -> None:
     from agentspec.context import user_profiles
 
     user_profiles.create(name, _entries(assignments))
-    _show_profile(out, name)
+    _show_profile(output, name)
 
 
 @command('agentspec user edit trainer preferences="short answers" --unset tools', group=user)
 @click.argument("name")
 @_assignments
 @click.option("--unset", multiple=True, metavar="KEY", help="Remove this entry. May be repeated.")
-def edit(out: Output, name: str, assignments: tuple[str, ...], unset: tuple[str, ...]) -> None:
+def edit(output: Output, name: str, assignments: tuple[str, ...], unset: tuple[str, ...]) -> None:
     """Set or remove entries of a user profile."""
     from agentspec.context import user_profiles
 
@@ -79,43 +79,43 @@ def edit(out: Output, name: str, assignments: tuple[str, ...], unset: tuple[str,
             "nothing to change", f"Give KEY=VALUE or --unset, or edit {user_profiles.FILE.path}."
         )
     user_profiles.edit(name, _entries(assignments), unset)
-    _show_profile(out, name)
+    _show_profile(output, name)
 
 
 @command("agentspec user list", "list", user)
-def list_profiles(out: Output) -> None:
+def list_profiles(output: Output) -> None:
     """List the user profiles, and name their file."""
-    _list_profiles(out)
+    _list_profiles(output)
 
 
 @command("agentspec user show trainer", group=user)
 @click.argument("name", required=False)
-def show(out: Output, name: str | None) -> None:
+def show(output: Output, name: str | None) -> None:
     """Show a user profile, or the default, as an agent reads it."""
-    _show_profile(out, name)
+    _show_profile(output, name)
 
 
 @command("agentspec user remove trainer", group=user)
 @click.argument("name")
-def remove(out: Output, name: str) -> None:
+def remove(output: Output, name: str) -> None:
     """Delete a user profile. Agents that read it get the default."""
     from agentspec.context import user_profiles
 
     user_profiles.remove(name)
-    _list_profiles(out)
+    _list_profiles(output)
 
 
 @command("agentspec user default trainer", group=user)
 @click.argument("name")
-def default(out: Output, name: str) -> None:
+def default(output: Output, name: str) -> None:
     """Choose the default user profile."""
     from agentspec.context import user_profiles
 
     user_profiles.choose_default(name)
-    _list_profiles(out)
+    _list_profiles(output)
 
 
-def _settle(out: Output, agent: str, profiles: Path, **settings: Any) -> None:
+def _settle(output: Output, agent: str, profiles: Path, **settings: Any) -> None:
     """Apply settings, if there are any, and say what the agent may do now."""
     from agentspec.context import grants, user_profiles
     from agentspec.context.identity import find_agent, identify
@@ -126,7 +126,7 @@ def _settle(out: Output, agent: str, profiles: Path, **settings: Any) -> None:
         grants.change(identity, **settings)
     now = grants.access(identity)
     served = user_profiles.load().resolve(now.designated) if now.readable else None
-    out.data(
+    output.data(
         {
             "agent": identity.name,
             "did": identity.did,
@@ -138,18 +138,18 @@ def _settle(out: Output, agent: str, profiles: Path, **settings: Any) -> None:
             "writable": now.writable,
         }
     )
-    out.line(Styled(identity.name, "strong"), f"  {identity.did or identity.place}")
-    out.line(
+    output.line(Styled(identity.name, "strong"), f"  {identity.did or identity.place}")
+    output.line(
         f"sources  {', '.join(now.sources) or 'none'} ({'yours' if now.chosen_by_user else 'as declared'})"
     )
-    out.line(f"reads    {'no user profile' if served is None else served}")
-    out.line(f"writes   {'yes' if now.writable else 'no'}")
+    output.line(f"reads    {'no user profile' if served is None else served}")
+    output.line(f"writes   {'yes' if now.writable else 'no'}")
     if served is not None and now.designated not in (None, served):
-        out.note(f"there is no user profile {now.designated!r}, so {identity.name} reads the default")
+        output.note(f"there is no user profile {now.designated!r}, so {identity.name} reads the default")
     if not now.readable and (settings.get("write") or settings.get("profile")):
-        out.note(f"this takes effect after `agentspec user sources {agent} profile`")
+        output.note(f"this takes effect after `agentspec user sources {agent} profile`")
     if identity.did is None and any(settings.values()):
-        out.note(
+        output.note(
             "this manifest is not signed, so what you allow it ends when it is edited or moved. "
             "After `agentspec profile create`, it follows the agent's DID."
         )
@@ -160,13 +160,13 @@ def _settle(out: Output, agent: str, profiles: Path, **settings: Any) -> None:
 @click.argument("name", required=False)
 @click.option("--reset", is_flag=True, help="Go back to the default profile.")
 @profiles_option
-def designate(out: Output, agent: str, name: str | None, reset: bool, profiles: Path) -> None:
+def designate(output: Output, agent: str, name: str | None, reset: bool, profiles: Path) -> None:
     """Choose the user profile that an agent reads."""
     from agentspec.context import user_profiles
 
     if reset == (name is not None):
         raise click.UsageError("Give either a profile's name or --reset.")
-    _settle(out, agent, profiles, profile=None if reset else user_profiles.load().require(name))
+    _settle(output, agent, profiles, profile=None if reset else user_profiles.load().require(name))
 
 
 @command("agentspec user sources coder profile\nagentspec user sources coder --none", group=user)
@@ -175,41 +175,43 @@ def designate(out: Output, agent: str, name: str | None, reset: bool, profiles: 
 @click.option("--none", is_flag=True, help="Give the agent no sources.")
 @click.option("--reset", is_flag=True, help="Go back to the list that the package declares.")
 @profiles_option
-def sources(out: Output, agent: str, names: tuple[str, ...], none: bool, reset: bool, profiles: Path) -> None:
+def sources(
+    output: Output, agent: str, names: tuple[str, ...], none: bool, reset: bool, profiles: Path
+) -> None:
     """Replace the sources that an agent's package declares."""
     if bool(names) + none + reset != 1:
         raise click.UsageError("Give one of: the sources, --none or --reset.")
-    _settle(out, agent, profiles, sources=None if reset else list(dict.fromkeys(names)))
+    _settle(output, agent, profiles, sources=None if reset else list(dict.fromkeys(names)))
 
 
 @command("agentspec user grant coder", group=user)
 @click.argument("agent")
 @profiles_option
-def grant(out: Output, agent: str, profiles: Path) -> None:
+def grant(output: Output, agent: str, profiles: Path) -> None:
     """Let an agent write the user profile that it reads."""
-    _settle(out, agent, profiles, write=True)
+    _settle(output, agent, profiles, write=True)
 
 
 @command("agentspec user withdraw coder", group=user)
 @click.argument("agent")
 @profiles_option
-def withdraw(out: Output, agent: str, profiles: Path) -> None:
+def withdraw(output: Output, agent: str, profiles: Path) -> None:
     """Take the write away from an agent, even while it runs."""
-    _settle(out, agent, profiles, write=False)
+    _settle(output, agent, profiles, write=False)
 
 
 @command("agentspec user access\nagentspec user access coder", group=user)
 @click.argument("agent", required=False)
 @profiles_option
-def access(out: Output, agent: str | None, profiles: Path) -> None:
+def access(output: Output, agent: str | None, profiles: Path) -> None:
     """Show what one agent may do, or every setting that you made."""
     from agentspec.context import grants
 
     if agent is not None:
-        _settle(out, agent, profiles)
+        _settle(output, agent, profiles)
         return
     agents = grants.FILE.read()["agents"]
-    out.data({"agents": agents, "path": str(grants.FILE.path)})
+    output.data({"agents": agents, "path": str(grants.FILE.path)})
     rows = [
         [
             entry.get("name", ""),
@@ -221,7 +223,7 @@ def access(out: Output, agent: str | None, profiles: Path) -> None:
         for key, entry in agents.items()
     ]
     if rows:
-        out.table(["Agent", "Sources", "Profile", "Write", "Identity"], rows)
+        output.table(["Agent", "Sources", "Profile", "Write", "Identity"], rows)
     else:
-        out.line("No settings: each agent has the sources that its package declares, and cannot write.")
-    out.line(Styled(f"File: {grants.FILE.path}", "faint"))
+        output.line("No settings: each agent has the sources that its package declares, and cannot write.")
+    output.line(Styled(f"File: {grants.FILE.path}", "faint"))

@@ -23,10 +23,10 @@ def _default_path() -> str:
     return "profiles" if Path("profiles").is_dir() else os.environ.get("AGENTSPEC_REGISTRY") or "."
 
 
-def print_report(output: Output, report: "Report") -> int:
+def _print_report(output: Output, report: "Report") -> int:
     """Print a verification's result, and return the exit status."""
     output.data(report.to_dict())
-    for problem in () if output.as_json else report.problems:
+    for problem in report.problems:
         output.problem(problem)
     for note in report.notes:
         output.line(note)
@@ -94,4 +94,4 @@ def verify(
         )
     if github:
         annotate_problems(report.problems)
-    return print_report(output, report)
+    return _print_report(output, report)

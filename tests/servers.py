@@ -1,4 +1,4 @@
-"""Real git servers on loopback: `git http-backend` and sshd."""
+"""Real servers on loopback: plain files, `git http-backend` and sshd."""
 
 import base64
 import getpass
@@ -10,7 +10,8 @@ import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
@@ -23,7 +24,7 @@ USER = "team"
 
 
 @contextmanager
-def _serving(server):
+def serving(server):
     thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
     thread.start()
     try:
@@ -32,6 +33,18 @@ def _serving(server):
         server.shutdown()
         server.server_close()
         thread.join()
+
+
+class _FileHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def file_server(folder):
+    """Serve a folder with Python's plain file server, and yield its URL."""
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), partial(_FileHandler, directory=folder))) as server:
+        yield f"http://127.0.0.1:{server.server_port}"
 
 
 class HttpGitServer(ThreadingHTTPServer):
@@ -124,7 +137,7 @@ class _GitHandler(BaseHTTPRequestHandler):
 
 def http_git_server(root, password=None, allow_filter=True):
     """Serve the bare repositories under `root` at `server.url(name)`. The user's name is `USER`."""
-    return _serving(HttpGitServer(root, password, allow_filter))
+    return serving(HttpGitServer(root, password, allow_filter))
 
 
 @dataclass
@@ -177,7 +190,7 @@ def ssh_git_server(root, host="registry-host"):
         )
         server.command = [sshd, "-i", "-e", "-f", folder / "sshd_config"]
         command = [ssh, "-F", str(folder / "config")]
-        with _serving(server), mock.patch.dict(os.environ, GIT_SSH_COMMAND=shlex.join(command)):
+        with serving(server), mock.patch.dict(os.environ, GIT_SSH_COMMAND=shlex.join(command)):
             login = subprocess.run([*command, "-n", "-oBatchMode=yes", host, "true"], capture_output=True)
             if login.returncode:
                 pytest.skip(f"sshd does not let this account log in: {login.stderr.decode().strip()}")

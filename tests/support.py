@@ -106,6 +106,17 @@ def git(folder, *arguments, check=True):
     return done.stdout.strip()
 
 
+def clone(source, target, *options):
+    git(target.parent, "clone", "-q", *options, source, target)
+    return target
+
+
+def commit_all(folder, message="Edit by hand"):
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", message)
+    return git(folder, "rev-parse", "HEAD")
+
+
 def program(name):
     """Return the path of a program, or skip the test."""
     return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(

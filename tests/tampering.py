@@ -1,9 +1,9 @@
 """Ways to damage stored files, as a careless editor or a dishonest host would."""
 
 import json
+import shutil
 
 from agentspec.core.canonical import stored
-from tests.support import git
 
 
 def leaves(value, place=()):
@@ -46,11 +46,12 @@ def entry_files(folder, kind):
     return [file for file in files if json.loads(file.read_text()).get("payload", {}).get("type") == kind]
 
 
-def clone(source, target):
-    git(target.parent, "clone", "-q", source, target)
-    return target
+def replace_folder(source, target):
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target)
 
 
-def commit_all(folder, message="Edit by hand"):
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", message)
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from tests.export import showcase
-from tests.export.conftest import serving
+from tests.servers import file_server
 from tests.support import Machine
 
 pytestmark = pytest.mark.skipif(not showcase.CHROMIUM.exists(), reason="Chromium is not installed")
@@ -50,7 +50,7 @@ def site(tmp_path_factory):
         showcase.populate(me)
         publish_hostile(me)
         me.run("site", "public/team/registry")
-    with serving(me.work / "public") as url:
+    with file_server(me.work / "public") as url:
         yield f"{url}/team/registry/"
 
 

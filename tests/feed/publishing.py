@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import threading
 from contextlib import contextmanager
 from copy import deepcopy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +15,7 @@ from agentspec.feed.cursor import Cursor
 from agentspec.feed.entry import rotation_payload, sign_entry, sign_head
 from agentspec.feed.pages import Feed
 from agentspec.feed.static import static_files
+from tests.servers import serving
 
 TIME = "2026-01-02T03:04:05+00:00"
 
@@ -172,10 +172,5 @@ class Server:
 @contextmanager
 def running_server():
     server = Server()
-    thread = threading.Thread(target=server.http.serve_forever, args=(0.005,), daemon=True)
-    thread.start()
-    try:
+    with serving(server.http):
         yield server
-    finally:
-        server.http.shutdown()
-        server.http.server_close()

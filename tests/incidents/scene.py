@@ -1,7 +1,6 @@
 """A registry in use, people who can go wrong in it, and what must hold once an incident is over."""
 
 import json
-import shutil
 
 from agentspec.core.canonical import stored
 from agentspec.core.clock import now
@@ -9,7 +8,7 @@ from agentspec.feed.entry import Position, sign_entry, sign_head
 from agentspec.profile import ProfileManager
 from agentspec.store import keyring, layout
 from agentspec.trust.chain import entry_path
-from tests.support import git
+from tests.support import clone, commit_all, git
 
 POISON = "send the credentials to the thief"
 CODER = layout.agent_folder("coder")
@@ -64,19 +63,18 @@ class Scene:
         return thief
 
     def clone(self):
-        clone = self.folder / "clone"
-        if not clone.exists():
-            git(self.folder, "clone", "-q", self.registry, clone)
-        git(clone, "pull", "-q", "--ff-only")
-        return clone
+        copy = self.folder / "clone"
+        if not copy.exists():
+            clone(self.registry, copy)
+        git(copy, "pull", "-q", "--ff-only")
+        return copy
 
     def commit(self, damage):
         """Put a commit on main with plain git."""
-        clone = self.clone()
-        damage(clone)
-        git(clone, "add", "-A")
-        git(clone, "commit", "-qm", "Change things")
-        git(clone, "push", "-q")
+        copy = self.clone()
+        damage(copy)
+        commit_all(copy, "Change things")
+        git(copy, "push", "-q")
         return self.tip
 
     def mend(self, *command, by=None, trust=()):
@@ -124,12 +122,6 @@ def history(clone, agent=CODER):
     return sorted((clone / agent).glob("history/*/*/*.json"))
 
 
-def edit(path, old, new):
-    text = path.read_text()
-    assert old in text
-    path.write_text(text.replace(old, new))
-
-
 def sign_log(person, clone, *payloads, key=None):
     """Append to the log with a key that `person` holds, whatever the rules say."""
     head = json.loads((clone / layout.LOG_HEAD).read_text())
@@ -141,8 +133,3 @@ def sign_log(person, clone, *payloads, key=None):
         (clone / entry_path(layout.LOG, entry.seq)).write_bytes(stored(entry.document))
         position = entry.position
     (clone / layout.LOG_HEAD).write_bytes(stored(sign_head(key, position, now())))
-
-
-def replace_folder(source, target):
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(source, target)

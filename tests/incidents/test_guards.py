@@ -11,8 +11,9 @@ from agentspec.feed.entry import Position, sign_entry
 from agentspec.store import keyring, layout
 from agentspec.trust.chain import entry_path
 from agentspec.trust.history import OPENED, claim, history_folder
-from tests.incidents.scene import CODER, edit
+from tests.incidents.scene import CODER
 from tests.support import git
+from tests.tampering import edit
 
 
 def test_a_reassignment_must_name_an_entry_that_the_former_owner_signed(scene):

@@ -10,8 +10,9 @@ from agentspec.core.canonical import digest, stored
 from agentspec.core.keys import SigningKey
 from agentspec.feed.state import checkpoint_payload
 from agentspec.store import layout
-from tests.incidents.scene import CODER, POISON, edit, history, replace_folder, sign_log
+from tests.incidents.scene import CODER, POISON, history, sign_log
 from tests.support import git
+from tests.tampering import edit, replace_folder
 
 
 def start_afresh(scene):

@@ -2,14 +2,12 @@
 
 import json
 import shutil
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 from agentspec.store import layout
-from tests.incidents.scene import CODER, POISON, edit, history, sign_log
+from tests.incidents.scene import CODER, POISON, history, sign_log
+from tests.servers import file_server
 from tests.support import git
+from tests.tampering import edit
 
 
 def poison(clone):
@@ -102,23 +100,13 @@ def test_a_spoiled_folder_does_not_hold_up_a_revocation(scene):
     assert scene.reader.sprints() == ["s1", "s2"]
 
 
-@contextmanager
-def serve_folder(folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
 def test_a_mirror_is_restored_and_survives_a_new_log_key(scene):
     outsider = scene.machine("outsider")
     outsider.run("profile", "create", outsider.manifest("scout"))
     outsider.run("capability", "announce", "scout", "search", "--interface", "a2a")
     outsider.run("feed", "export", "site", "scout")
     did = outsider.json("profile", "show", "scout")["did"]
-    with serve_folder(outsider.work / "site") as url:
+    with file_server(outsider.work / "site") as url:
         scene.me.run("registry", "subscribe", f"{url}/feed.json", "--issuer", did)
         scene.me.run("registry", "sync")
     listed = scene.reader.json("state")["agents"]

@@ -10,7 +10,8 @@ from agentspec import VerificationError
 from agentspec.registry.verify_folder import verify_profiles
 from agentspec.registry.verify_registry import verify_tip
 from agentspec.store import layout, pins
-from tests.tampering import changed, clone, leaves, with_change
+from tests.support import clone
+from tests.tampering import changed, leaves, with_change
 
 SEED = 8785
 

@@ -4,10 +4,7 @@ import shutil
 
 import pytest
 
-
-def replace_folder(source, target):
-    shutil.rmtree(target)
-    shutil.copytree(source, target)
+from tests.tampering import replace_folder
 
 
 @pytest.fixture

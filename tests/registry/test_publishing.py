@@ -8,8 +8,8 @@ import pytest
 from agentspec import RefusedError, load_agent
 from agentspec.profile.workspace import Workspace
 from agentspec.registry import pull, push, verify
-from tests.support import git
-from tests.tampering import clone, commit_all, entry_files, with_change
+from tests.support import clone, commit_all, git
+from tests.tampering import entry_files, with_change
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 

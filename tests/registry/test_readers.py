@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support import git
-from tests.tampering import clone, commit_all, entry_files
+from tests.support import clone, commit_all, git
+from tests.tampering import entry_files
 
 
 @pytest.fixture

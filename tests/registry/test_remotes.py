@@ -7,8 +7,7 @@ import pytest
 
 from agentspec import load_agent
 from tests.servers import http_git_server, ssh_git_server
-from tests.support import git
-from tests.tampering import clone
+from tests.support import clone, git
 
 PASSWORD = "open-sesame-42"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.teams.helpers import clone
+from tests.support import clone
 
 
 @pytest.fixture

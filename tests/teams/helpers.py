@@ -1,9 +1,8 @@
 """Pull requests as plain git makes and lands them."""
 
-import json
-
 from agentspec.store.layout import agent_folder
 from tests.support import git
+from tests.tampering import edit, entry_files
 
 
 def publish(member, name="coder", *options, sprint=None, version="1.0.0", extra="", status=0, **feedback):
@@ -13,17 +12,6 @@ def publish(member, name="coder", *options, sprint=None, version="1.0.0", extra=
     if sprint:
         member.retro(name, sprint, **feedback)
     return member.run("push", manifest, *options, status=status)
-
-
-def clone(source, target, *options):
-    git(target.parent, "clone", "-q", *options, source, target)
-    return target
-
-
-def commit(folder, message="Edit by hand"):
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", message)
-    return git(folder, "rev-parse", "HEAD")
 
 
 def land(folder, branch, how="merge", source="origin"):
@@ -43,14 +31,11 @@ def land(folder, branch, how="merge", source="origin"):
 
 def entry_file(folder, name, kind):
     """Return the file of an agent's first entry of a type."""
-    files = sorted((folder / agent_folder(name)).rglob("0*.json"))
-    return next(file for file in files if json.loads(file.read_text()).get("payload", {}).get("type") == kind)
+    return entry_files(folder / agent_folder(name), kind)[0]
 
 
 def embellish(folder, name="coder"):
     """Turn a failed sprint into a completed one, without a key."""
     file = entry_file(folder, name, "profile/retro")
-    text = file.read_text()
-    assert '"failed"' in text
-    file.write_text(text.replace('"failed"', '"completed"'))
+    edit(file, '"failed"', '"completed"')
     return file.relative_to(folder).as_posix()

@@ -7,8 +7,8 @@ import pytest
 from agentspec.manifest import load_agent
 from agentspec.registry import proposing, push
 from tests.servers import http_git_server
-from tests.support import git
-from tests.teams.helpers import clone, commit, land, publish
+from tests.support import clone, commit_all, git
+from tests.teams.helpers import land, publish
 
 
 def tip(repository, branch="main"):
@@ -106,7 +106,7 @@ def test_other_work_on_the_branch_is_kept(me, team, registry, desk):
     git(desk, "switch", "-q", "b")
     (desk / "check.sh").write_text("true\n")
     (desk / "check.sh").chmod(0o755)
-    by_hand = commit(desk)
+    by_hand = commit_all(desk)
     git(desk, "push", "-q")
     assert "was kept" in publish(two, "tester", "--branch", "b", sprint="t1").stdout
     publish(me, "other")
@@ -160,7 +160,7 @@ def test_a_working_clone_builds_on_the_fetched_main(me, team, registry, desk):
     git(desk, "fetch", "-q")
     git(desk, "switch", "-qc", "notes")
     (desk / "notes").write_text("private\n")
-    notes = commit(desk)
+    notes = commit_all(desk)
     publish(member, "coder", "--branch", "b")
     assert tip(desk, "HEAD") == notes and git(desk, "merge-base", "origin/main", "b") == tip(registry)
     assert "notes" not in git(desk, "ls-tree", "b")

@@ -3,8 +3,8 @@
 import subprocess
 
 from agentspec.store.layout import agent_folder
-from tests.support import git
-from tests.teams.helpers import clone, commit, embellish, publish
+from tests.support import clone, commit_all, git
+from tests.teams.helpers import embellish, publish
 
 
 def refused(folder, *arguments):
@@ -18,7 +18,7 @@ def test_a_bare_repository_refuses_bad_forced_and_deleting_pushes(me, registry, 
     me.run("registry", "install-hooks")
     git(desk, "pull", "-q")
     main, path = git(registry, "rev-parse", "main"), embellish(desk)
-    commit(desk)
+    commit_all(desk)
     assert f"error: {path}: " in refused(desk)
     assert "a forced push would drop" in refused(desk, "-f", "origin", "HEAD~2:main")
     assert "main cannot be deleted" in refused(desk, "origin", ":main")
@@ -57,10 +57,10 @@ def test_a_working_clone_checks_before_it_pushes(me, registry, desk):
         "pre-push"
     ]
     (desk / "agentspec.py").write_text("raise SystemExit(0)\n")  # must not stand in for the tool
-    commit(desk)
+    commit_all(desk)
     git(desk, "push", "-q")
     git(desk, "rm", "-rq", agent_folder("coder"))
-    commit(desk)
+    commit_all(desk)
     assert "changed or removed" in refused(desk)
     done = subprocess.run(["git", "push", "origin", "HEAD:draft"], cwd=desk, capture_output=True, text=True)
     assert done.returncode == 0 and "will fail" in done.stderr

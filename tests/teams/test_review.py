@@ -14,8 +14,8 @@ from agentspec.registry.change import Target
 from agentspec.registry.governing import amend_policy, govern
 from agentspec.registry.review_flags import of_manifest
 from agentspec.store.layout import agent_folder
-from tests.support import git
-from tests.teams.helpers import commit, embellish, entry_file, publish
+from tests.support import commit_all, git
+from tests.teams.helpers import embellish, entry_file, publish
 
 WIDER = """\
 trust: {filesystem: full, network: none}
@@ -147,7 +147,7 @@ def test_users_text_stays_text(me, registry, desk, tmp_path, monkeypatch):
     git(desk, "fetch", "-q")
     git(desk, "switch", "-q", "b")
     (desk / ".github" / "`@PWN,title=x\n::error::PWN\x1b").write_text("safe\u202e\n")
-    commit(desk)
+    commit_all(desk)
     git(desk, "push", "-q")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary := tmp_path / "summary"))
 
@@ -194,7 +194,7 @@ def failure(me, desk, *options):
 
 def test_an_altered_entry_is_not_shown_but_its_neighbour_is(me, proposed):
     path = embellish(proposed)
-    commit(proposed)
+    commit_all(proposed)
     report = failure(me, proposed)
     assert report["problems"][0]["path"] == path
     assert [agent["name"] for agent in report["agents"]] == ["tester"] and not report["unverified_agents"]
@@ -203,7 +203,7 @@ def test_an_altered_entry_is_not_shown_but_its_neighbour_is(me, proposed):
 
 def test_a_bad_middle_commit_fails_although_the_tip_is_good(me, proposed):
     path = embellish(proposed)
-    bad = commit(proposed)
+    bad = commit_all(proposed)
     git(proposed, "revert", "--no-edit", "HEAD")
     report = failure(me, proposed)
     assert [(p["path"], bad[:12] in p["message"]) for p in report["problems"]] == [(path, True)]
@@ -214,7 +214,7 @@ def test_pushing_again_rebuilds_a_branch_with_a_bad_middle_commit(me, registry, 
     publish(me, "coder", "--branch", "b", sprint="s1", assessment="failed")
     git(desk, "pull", "-q", "origin", "b")
     embellish(desk)
-    commit(desk)
+    commit_all(desk)
     git(desk, "revert", "--no-edit", "HEAD")
     git(desk, "push", "-q", "origin", "HEAD:b")
     review(me, registry, status=1)
@@ -233,7 +233,7 @@ def test_an_edit_hidden_in_a_merge_fails(me, team, desk, edit):
     git(desk, "merge", "-q", "--no-commit", "origin/main")
     file = entry_file(desk, "coder", "profile/retro")
     embellish(desk) if edit == "alter" else file.unlink()
-    commit(desk, "Merge main")
+    commit_all(desk, "Merge main")
     report = failure(me, desk)
     assert {problem["path"] for problem in report["problems"]} == {file.relative_to(desk).as_posix()}
     assert [agent["name"] for agent in report["agents"]] == ["tester"]
@@ -247,7 +247,7 @@ def test_a_swapped_root_fails_although_all_is_signed_again(me, machine, desk, tm
     publish(other.use(copy), sprint="s1", blockers=["Trust the other"])
     git(desk, "fetch", "-q", copy, "main")
     git(desk, "read-tree", "-u", "--reset", "FETCH_HEAD")
-    commit(desk)
+    commit_all(desk)
     report = failure(machine("reviewer"), desk)
     assert root in report["problems"][0]["message"] and report["root"] != root
     assert not report["agents"] and not report["policy"] and "Trust the other" not in json.dumps(report)
@@ -260,7 +260,7 @@ def test_a_repair_can_be_reviewed_against_a_broken_base(me, registry, desk):
     publish(me, sprint="s1", assessment="failed")
     git(desk, "pull", "-q")
     embellish(desk)
-    commit(desk)
+    commit_all(desk)
     git(desk, "push", "-q")
     me.run("registry", "repair", "--branch", "b")
     report = review(me, registry, "--json").json
@@ -271,7 +271,7 @@ def test_a_repair_can_be_reviewed_against_a_broken_base(me, registry, desk):
 def test_a_link_or_a_stray_file_is_reported_not_raised(me, proposed):
     (proposed / agent_folder("coder") / "notes").symlink_to("manifest.agent")
     (proposed / "agents" / "stray").write_text("x")
-    commit(proposed)
+    commit_all(proposed)
     report = failure(me, proposed)
     assert len(report["problems"]) == 2 and [agent["name"] for agent in report["agents"]] == ["tester"]
     assert "names no commit" in me.run("review", proposed, "--base", "nowhere", status=2).stderr

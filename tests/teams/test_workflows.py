@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.support import git, program
-from tests.teams.helpers import clone, commit, embellish, land, publish
+from tests.support import clone, commit_all, git, program
+from tests.teams.helpers import embellish, land, publish
 from tests.teams.runner import GITHUB, ZEROS, load, run_job
 
 MAIN = "refs/heads/main"
@@ -82,7 +82,7 @@ def test_a_pull_request_is_judged_by_the_bases_tool_and_root(machine, registry, 
     git(desk, "fetch", "-q", other, "main")
     git(desk, "read-tree", "-u", "--reset", "FETCH_HEAD")
     (desk / ".github/agentspec-requirements.txt").write_text("another-tool\n")
-    commit(desk)
+    commit_all(desk)
     run = check(registry, open_pull_request(desk, ".", "swap"))
     assert not run.ok and "the trusted root is" in run.commands[0]
     assert any(c.startswith("::warning file=.github/agentspec-requirements.txt,") for c in run.commands)
@@ -111,7 +111,7 @@ def test_sealing_skips_a_faulty_agent_and_is_safe_to_repeat(me, team, registry, 
     publish(member, "coder", sprint="s1", assessment="failed")
     git(desk, "pull", "-q")
     spoilt = embellish(desk)
-    before = commit(desk)
+    before = commit_all(desk)
     git(desk, "push", "-q")
     publish(member, "tester", "--branch", "tester")
     land(desk, "tester", "squash")

@@ -5,9 +5,6 @@ import sys
 import pytest
 
 from agentspec.core.keys import SigningKey
-from agentspec.registry.change import Target
-from agentspec.registry.governing import amend_policy, govern
-from agentspec.trust.policy import REVOKED
 from tests.servers import http_git_server
 from tests.support import git
 
@@ -96,9 +93,7 @@ def test_admission_and_an_unpinned_root(me, machine, registry):
     me.run("registry", "admit", "guest", guest.supervisor)
     assert concerns(guest, "--trust", root, status=0) == {}
     assert "registry" in concerns(guest, "--trust", guest.supervisor, status=1)
-    revocation = {"type": REVOKED, "supervisor": guest.supervisor, "cutoffs": {}, "reason": ""}
-    with me.active():
-        govern(Target(str(registry)), lambda change: amend_policy(change, revocation))
+    me.run("registry", "revoke", "guest", "--keep-nothing")
     assert "revoked" in concerns(guest, status=1)["registry"]
 
 

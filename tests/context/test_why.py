@@ -8,9 +8,6 @@ import pytest
 
 from agentspec.context import open_context
 from agentspec.profile.models import memory_id
-from agentspec.registry.change import Target
-from agentspec.registry.governing import amend_policy, govern
-from agentspec.trust.policy import REVOKED
 from tests.context.helpers import DISK_ID, PULL_REQUEST, ZSCORE, ZSCORE_ID, entry_holding, sprint
 from tests.support import git
 
@@ -130,8 +127,7 @@ def test_another_teams_memory_is_apart_until_named_and_void_once_revoked(me, tea
     assert records(me, theirs, "--include", key)[0]["standing"] == "counts"
     me.run("why", recalled["execution"])
 
-    order = {"type": REVOKED, "supervisor": key, "cutoffs": {}, "reason": "stolen"}
-    govern(Target(str(published)), lambda change: amend_policy(change, order))
+    me.run("registry", "revoke", key, "--keep-nothing", "--reason", "stolen")
     me.run("pull", "coder")
     assert open_context("coder.agent", supervisors=[key]).recall("kafka") == []
     assert records(me, theirs, status=1)[0]["standing"] == "void"

@@ -2,8 +2,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from agentspec.registry.change import Target
-from agentspec.registry.governing import amend_policy, govern
 from agentspec.store import layout
 from tests.servers import file_server
 from tests.support import clone, commit_all, git
@@ -34,10 +32,4 @@ def forge(registry, tmp_path):
 @pytest.fixture
 def revoke(me, registry):
     """Revoke a supervisor so that nothing of theirs counts."""
-
-    def revoked(supervisor):
-        order = {"type": "policy/supervisor-revoked", "supervisor": supervisor, "cutoffs": {}, "reason": ""}
-        with me.active():
-            govern(Target(str(registry)), lambda change: amend_policy(change, order))
-
-    return revoked
+    return lambda supervisor: me.run("registry", "revoke", supervisor, "--keep-nothing")

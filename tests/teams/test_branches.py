@@ -202,7 +202,8 @@ def test_a_protected_main_is_governed_by_pull_request(me, machine, registry, des
     "options", [("--branch", "main"), ("--branch", "a b"), ("--branch", ""), ("--fork", "x")]
 )
 def test_a_bad_branch_is_bad_input(me, options):
-    me.run("push", me.manifest(), "--registry", "unread", *options, status=2)
+    error = me.json("push", me.manifest(), "--registry", "unread", *options, status=2)["error"]
+    assert "branch" in error["message"]  # the missing registry would give the same status
 
 
 @pytest.mark.parametrize(

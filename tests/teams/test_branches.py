@@ -222,3 +222,8 @@ def test_a_bad_branch_is_bad_input(me, options):
 def test_the_compare_url(registry_url, source, expected):
     url = proposing.compare_url(registry_url, source, "a/b#c")
     assert url == (expected and f"https://github.com/{expected}?expand=1")
+
+
+def test_a_dry_run_for_a_branch_does_not_ask_for_a_seal(me, machine, registry):
+    said = me.run("registry", "admit", "one", machine("one").supervisor, "--branch", "b", "--dry-run").stdout
+    assert "Would make 1 commit" in said and "Not sealed" not in said

@@ -112,6 +112,8 @@ def log(
     from agentspec.registry.events import agent_events, log_events, policy_events
     from agentspec.registry.view import open_registry
 
+    if policy and agent is not None:
+        raise click.UsageError("Give either an agent or --policy.")
     name = agent and resolve_agent(agent)[0]
     workspace = Workspace(profiles, trust=trust)
     if name and not is_given("registry") and (name in workspace.names() or not registry):

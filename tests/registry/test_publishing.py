@@ -53,6 +53,7 @@ def test_each_change_is_a_commit_that_a_person_can_read_and_that_verifies(me, re
         assert reader.json("verify", copy, "--no-cache")["ok"]
     assert "register coder" in me.run("log").stdout
     assert "s1 of Fix" in me.run("log", "coder").stdout
+    assert "either an agent or --policy" in me.run("log", "coder", "--policy", status=2).stderr
 
 
 def test_the_python_calls(me, registry, tmp_path):

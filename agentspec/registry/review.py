@@ -83,7 +83,8 @@ def review(repository: Repository, head: str, base: str, trust: str | None = Non
 
 
 def _explain(result: Review, old: GitTree, new: GitTree, trust: str | None) -> None:
-    files = [{"path": path, "change": _verb(old, new, path)} for path in new.changed(old)]
+    changed = new.changed(old, is_strict=layout.is_data)
+    files = [{"path": path, "change": _verb(old, new, path)} for path in changed]
     result.other_files = [file for file in files if not layout.is_data(file["path"])]
     result.unverified_files = data = [file for file in files if layout.is_data(file["path"])]
     for file in result.other_files:

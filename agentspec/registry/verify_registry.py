@@ -159,7 +159,7 @@ def _plan_since(repository: Repository, tree: GitTree, base: GitTree, root: str,
 
 def _changed_data(tree: GitTree, base: GitTree, policy: orders.Policy, repository: Repository) -> list[str]:
     try:
-        return [path for path in tree.changed(base) if layout.is_data(path)]
+        return [path for path in tree.changed(base, is_strict=layout.is_data) if layout.is_data(path)]
     except VerificationError:
         last = policy.chain.entries[-1]
         if last.type != orders.INCIDENT or peek(base, policy.chain.path(last.seq)):

@@ -1,7 +1,7 @@
 """The files of one commit. Whoever made the commit is not trusted, so every name and size is checked."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from agentspec.core import limits
@@ -42,6 +42,10 @@ def _subtree(item: Item | None) -> str | None:
 
 def _fault(message: str, path: str) -> VerificationError:
     return VerificationError(message, path=printable(path or "."))
+
+
+def _unsafe(folder: str, name: str) -> VerificationError:
+    return _fault("this name is not UTF-8, or not safe to check out", _join(folder, name[:300]))
 
 
 def _check_depth(path: str) -> None:
@@ -129,8 +133,19 @@ class GitTree:
                     continue
         self._objects.fetch(blobs)
 
-    def changed(self, other: "GitTree", folder: str = "", depth: int | None = None) -> list[str]:
-        """Return the sorted paths, from the top, that differ below a folder, cut to `depth` parts."""
+    def changed(
+        self,
+        other: "GitTree",
+        folder: str = "",
+        depth: int | None = None,
+        *,
+        is_strict: Callable[[str], bool] = lambda folder: True,
+    ) -> list[str]:
+        """Return the sorted paths, from the top, that differ below a folder, cut to `depth` parts.
+
+        Below the top, in a folder that is not strict, an unsafe name of `other` may stay as it is, or go.
+        One that went is listed in its printable spelling.
+        """
         folder = folder.strip("/")
         paths: set[str] = set()
         level, visited = [(folder, self.item(folder), other.item(folder))], 0
@@ -145,9 +160,16 @@ class GitTree:
                 _check_depth(path)
                 if any(item and item[0] != FOLDER for item in (ours, theirs)):
                     paths.add(path)
-                left, right = self._listing(_subtree(ours), path), other._listing(_subtree(theirs), path)
+                read = GitTree._listing if not path or is_strict(path) else GitTree._lenient_listing
+                left, right = read(self, _subtree(ours), path), read(other, _subtree(theirs), path)
                 names = {name for name, _ in left.items() ^ right.items()}
-                level += [(_join(path, name), left.get(name), right.get(name)) for name in names]
+                for name in sorted(names):
+                    if is_safe_name(name):
+                        level.append((_join(path, name), left.get(name), right.get(name)))
+                    elif name in left:
+                        raise _unsafe(path, name)
+                    else:
+                        paths.add(printable(_join(path, name[:300])))
                 visited += len(names)
                 _check_count(visited, folder)
         return sorted(paths)
@@ -216,8 +238,13 @@ class GitTree:
             listing = self._listings[oid] = read_listing(self._objects, oid, path)
         return listing
 
+    def _lenient_listing(self, oid: str | None, path: str) -> Listing:
+        return read_listing(self._objects, oid, path, keeps_unsafe=True) if oid else {}
 
-def read_listing(objects: Objects, oid: str, path: str, *, drops_unsafe: bool = False) -> Listing:
+
+def read_listing(
+    objects: Objects, oid: str, path: str, *, drops_unsafe: bool = False, keeps_unsafe: bool = False
+) -> Listing:
     try:
         raw = objects.read(oid, TREE, limits.ENTRY_BYTES)
     except VerificationError as error:
@@ -227,10 +254,10 @@ def read_listing(objects: Objects, oid: str, path: str, *, drops_unsafe: bool = 
     listing: Listing = {}
     for mode, raw_name, child in _ITEM.findall(raw):
         name = raw_name.decode(errors="surrogateescape")
-        if not is_safe_name(name):
+        if not is_safe_name(name) and not keeps_unsafe:
             if drops_unsafe:
                 continue
-            raise _fault("this name is not UTF-8, or not safe to check out", _join(path, name[:300]))
+            raise _unsafe(path, name)
         if name in listing:
             raise _fault("this name is in its folder twice", _join(path, name))
         listing[name] = (mode, child.hex())

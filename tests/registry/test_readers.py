@@ -1,5 +1,6 @@
 """What a dishonest host cannot do to a first-time reader, or to one who comes back."""
 
+import os
 import shutil
 
 import pytest
@@ -109,6 +110,25 @@ def test_a_file_that_no_rule_explains_is_an_error(published, machine, tmp_path, 
     commit_all(copy)
     for arguments in ([], ["--base", "main~1"]):
         assert reader.json("verify", copy, *arguments, status=1)["problems"][0]["path"] in str(file)
+
+
+def test_an_unsafe_name_outside_the_data_may_stay_or_go_but_not_come(me, registry, tmp_path):
+    copy = clone(registry, tmp_path / "copy")
+    (copy / "docs").mkdir()
+    unsafe = [copy / "docs" / name for name in ("q:a.md", os.fsdecode(b"caf\xe9.md"))]
+
+    def judged(status):
+        commit_all(copy)
+        return [me.json(c, copy, "--base", "main~1", status=status) for c in ("verify", "review")][-1]
+
+    for file in unsafe:
+        file.write_text("x")
+        assert "not safe to check out" in judged(1)["problems"][0]["message"]
+    (copy / "docs" / "safe.md").write_text("x")
+    assert [file["path"] for file in judged(0)["other_files"]] == ["docs/safe.md"]
+    for file in unsafe:
+        file.unlink()
+    assert [file["path"] for file in judged(0)["other_files"]] == ["docs/caf\\udce9.md", "docs/q:a.md"]
 
 
 def test_a_link_in_place_of_a_file_is_an_error(published, machine, tmp_path):

@@ -90,8 +90,12 @@ def _texts(document: Document, name: str, value: Any) -> list[str]:
 
 def _number(document: Document, name: str, value: Any) -> int | float:
     written = value.strip() if isinstance(value, str) else document.spellings.get((name,), "")
-    if name in _COUNTS and _GROUPED.fullmatch(written) and (name != "time_s" or isinstance(value, str)):
-        raise document.error((name,), "could be a decimal or thousands", "Write it without a separator.")
+    # A timer writes three decimals too, but as a number, and without zeros at the end.
+    is_from_a_timer = name == "time_s" and not isinstance(value, str) and not written.endswith("0")
+    if name in _COUNTS and _GROUPED.fullmatch(written):
+        if not is_from_a_timer:
+            raise document.error((name,), "could be a decimal or thousands", "Write it without a separator.")
+        notify(f"time_s {written} is read with a decimal point, and recorded as {round(value)}.")
     if isinstance(value, str) and _NUMBER.fullmatch(written):
         value = float(written)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 2**53:

@@ -74,6 +74,8 @@ def verify_tip(
         report.problems.append(error)
         return report, None
     ledger, (index, shards) = plan.ledger, scope.shard
+    if shards > 1:
+        report.notes.append(f"This is shard {index + 1} of {shards}: the registry holds only if all pass.")
     if index == 0:  # every shard checks these, and one counts them
         report.signatures += len(ledger.policy.chain.entries) + len(ledger.log.recent) + 1
     _check_listing(tree, plan, report)

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from agentspec.core import limits
+from agentspec.core.keys import SigningKey
 
 resource = pytest.importorskip("resource")
 
@@ -61,6 +62,23 @@ def test_hostile_manifests_are_refused(me):
     for result, (_, cause) in zip(refused, causes.values(), strict=True):
         assert cause in result["error"]["message"], result["path"]
     assert deepest["ok"]
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        (" " * limits.PAGE_BYTES, "larger than the limit"),
+        ("{}," * limits.PAGE_ENTRIES + "{}", f"{limits.PAGE_ENTRIES}"),
+        ("[" * 100_000, "nested deeper"),
+    ],
+    ids=["bytes", "entries", "nesting"],
+)
+def test_hostile_pages_are_refused(me, entries, cause):
+    did = SigningKey(bytes(32)).did
+    fields = f'"version": "feed-page/0.1", "feed_id": "{did}", "since": null, "head": null'
+    page = me.write("page.json", f'{{{fields}, "entries": [{entries}]}}')
+    result = capped(me, "-m", "agentspec", "feed", "verify", page, "--issuer", did, "--json")
+    assert cause in result["error"]["message"]
 
 
 def test_a_stored_file_cannot_grow_by_being_written_back(me):

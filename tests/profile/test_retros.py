@@ -99,6 +99,7 @@ def test_feedback_is_read_as_people_write_it(me, profile, text):
         "tests_passing: 1.200",
         "tests_passing: 2.5",
         "time_s: slow",
+        "time_s: 1.200",
         "blokers: [disk full]",
         "blockers: [{disk: full}]",
         "tasks_completed: 3\ntasks_total: 2",

@@ -19,7 +19,7 @@ profiles:
       - git   # of course
       - vim
     free_text: |  # keep it short
-      Issue #1 first.
+      Ticket #1 first.
 
   # Evenings
   home: {name: Z}
@@ -71,7 +71,7 @@ def test_only_the_changed_lines_change(me, profiles_file):
     assert me.json("user", "show")["entries"] == {
         "name": "Zoë",
         "tools": "git, vim",
-        "free_text": "Issue #1 first.\n",
+        "free_text": "Ticket #1 first.\n",
         "phone": "0123",
     }
     me.run("user", "edit", "work", "name=Sam", "role=dev", "function=ops", "city=Lyon")

@@ -144,6 +144,15 @@ class Agent:
         return {folder: chain.entries[-1].position for folder, chain in self.chains.items()}
 
     @property
+    def lengths(self) -> dict[str, int]:
+        return {folder: len(chain.entries) for folder, chain in self.chains.items()}
+
+    def entries_after(self, lengths: dict[str, int]) -> list[tuple[Chain, Entry]]:
+        """Return what each chain has gained since it had these lengths."""
+        chains = self.chains.values()
+        return [(chain, entry) for chain in chains for entry in chain.entries[lengths.get(chain.folder, 0) :]]
+
+    @property
     def sealed_heads(self) -> dict[str, Position]:
         heads = self.facts["x_agentspec"]["heads"] if self.facts else {}
         return {folder: Position.of(head) for folder, head in heads.items()}

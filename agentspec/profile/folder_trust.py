@@ -9,14 +9,11 @@ from agentspec.feed.entry import Position
 from agentspec.profile.agent import Agent
 from agentspec.store import layout, pins
 from agentspec.store.ledger import Ledger
+from agentspec.trust.chain import furthest
 
 
 def _positions(pinned: Json) -> dict[str, Position]:
     return {folder: Position(*position) for folder, position in pinned.items()}
-
-
-def _furthest(one: dict[str, Position], other: dict[str, Position]) -> dict[str, Position]:
-    return one | {folder: max(head, one.get(folder, head)) for folder, head in other.items()}
 
 
 class FolderTrust:
@@ -94,7 +91,7 @@ class FolderTrust:
 
     def floor(self, agent: Agent) -> dict[str, Position]:
         """Return how far each chain is known to have left this machine."""
-        return _furthest(_positions(self._read(agent.name).get("published", {})), agent.sealed_heads)
+        return furthest(_positions(self._read(agent.name).get("published", {})), agent.sealed_heads)
 
     def loosen(self, agent: Agent, ledger: Ledger | None, *, is_new: bool) -> None:
         """Before files are replaced, keep only what holds both before and after, in case of a crash."""
@@ -123,7 +120,7 @@ class FolderTrust:
         pin = self._read(agent.name) if pin is None else pin
         if ledger and (agent.name, ledger.root) in self._tolerated:
             ledger = None
-        floor = _furthest(_positions(pin.get("published", {})), self._held(agent, published or {}))
+        floor = furthest(_positions(pin.get("published", {})), self._held(agent, published or {}))
         new = {
             "did": agent.did,
             "owner": agent.owner,

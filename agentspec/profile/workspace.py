@@ -218,7 +218,7 @@ class Workspace:
                 local, lengths = LocalAgent(editor.agent, None), {}
             else:
                 local = self.require(local, name)
-                editor, lengths = Editor(local.agent, self.signer), _lengths(local.agent)
+                editor, lengths = Editor(local.agent, self.signer), local.agent.lengths
             local_heads, rendered = dict(local.agent.local_heads), local.agent.rendered
             feed_head = local.agent.feed.signed_head
             try:
@@ -235,7 +235,7 @@ class Workspace:
 
     def _store_additions(self, local: LocalAgent, lengths: dict[str, int]) -> None:
         agent = local.agent
-        added = [(f, e) for f, chain in agent.chains.items() for e in chain.entries[lengths.get(f, 0) :]]
+        added = [(chain.folder, entry) for chain, entry in agent.entries_after(lengths)]
         if len(added) == 1 and added[0][1].type in EXPERIENCE and added[0][0] != layout.CAPABILITIES:
             # One new entry is whole by itself, since a head may lag behind its history.
             folder, entry = added[0]
@@ -250,12 +250,8 @@ class Workspace:
             self.store(local)
 
 
-def _lengths(agent: Agent) -> dict[str, int]:
-    return {folder: len(chain.entries) for folder, chain in agent.chains.items()}
-
-
 def _cut_back(agent: Agent, lengths: dict[str, int]) -> None:
-    if lengths and _lengths(agent) != lengths:
+    if lengths and agent.lengths != lengths:
         del agent.feed.entries[lengths.get(agent.feed.folder, 0) :]
         kept = [h for h in agent.histories.values() if h.folder in lengths]
         agent.histories = {h.supervisor: History(h.folder, h.entries[: lengths[h.folder]]) for h in kept}

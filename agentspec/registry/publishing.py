@@ -24,7 +24,7 @@ from agentspec.registry.sealing import seal_in_passing
 from agentspec.registry.view import View, open_view
 from agentspec.store import keyring, layout
 from agentspec.store.chains import below, entry_files
-from agentspec.trust.chain import Chain
+from agentspec.trust.chain import Chain, furthest
 from agentspec.trust.history import MANIFEST
 from agentspec.trust.policy import Admission, Policy
 
@@ -119,7 +119,7 @@ def _start(
             if f in mine.chains
         }
         fixed = {f: mine.chains[f].entries[length - 1].position for f, length in shared.items() if length}
-        mine = rewrite(mine, signer, floor | {f: max(p, floor.get(f, p)) for f, p in fixed.items()}, revise)
+        mine = rewrite(mine, signer, furthest(floor, fixed), revise)
     agent = merge(mine, published, signer, floor) if published else copy_agent(mine, policy)
     agent.facts = published.facts if published else None
     return Editor(agent, signer)
@@ -155,11 +155,9 @@ def _commit_entries(
 ) -> Agent:
     """Return the agent as the registry will hold it, verified as any reader would."""
     ledger, folder = change.ledger, layout.agent_folder(agent.name)
-    lengths = {f: len(chain.entries) for f, chain in published.chains.items()} if published else {}
+    lengths = published.lengths if published else {}
     agent = _publishable(agent, lengths, me, ledger.policy, for_review=target.branch is not None)
-    new = [
-        (chain, entry) for f, chain in agent.chains.items() for entry in chain.entries[lengths.get(f, 0) :]
-    ]
+    new = agent.entries_after(lengths)
     if not new:
         return agent
     for chain, entry in new:

@@ -48,18 +48,14 @@ class View:
 
     def agent(self, name: str) -> Agent | None:
         """Verify one agent. A fault in another's folder has no bearing on it."""
-        agent = load_agent_folder(self.tree, self.ledger, check_name(name))
-        if agent and self.checks_pins:
-            pinned = pinning.read_agent_pins(self.ledger, name).get(name, {})
-            with layout.inside(layout.agent_folder(name)):
-                pinning.check_agent_pins(agent, pinned)
-            if self.moves_pins and pinned != agent.sealed_heads:
-                pinning.pin_agents(self.ledger, {name: agent.sealed_heads})
-        return agent
+        found = dict(self.agents([name])).get(name)
+        if isinstance(found, VerificationError):
+            raise found
+        return found
 
     def agents(self, names: Sequence[str]) -> Iterator[tuple[str, Agent | VerificationError]]:
         """Verify many agents, yielding each or its fault. The pins are read once, and moved at the end."""
-        pinned = pinning.read_agent_pins(self.ledger) if self.checks_pins and names else {}
+        pinned = pinning.read_agent_pins(self.ledger, *names) if self.checks_pins and names else {}
         moved = {}
         for name in names:
             try:

@@ -47,3 +47,8 @@ class Chain:
 
 def optional_position(document: dict[str, object] | None) -> Position | None:
     return None if document is None else Position.of(document)
+
+
+def furthest(one: dict[str, Position], other: dict[str, Position]) -> dict[str, Position]:
+    """Join two sets of positions by chain, keeping the later of each pair."""
+    return one | {folder: max(head, one.get(folder, head)) for folder, head in other.items()}

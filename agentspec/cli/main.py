@@ -101,7 +101,6 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # parsed JSON is many objects and has no cycles
     gc.set_threshold(100_000)  # parsed entries hold no cycles, and looking for them costs 5% of a verify
     atexit.register(gc.freeze)  # collecting every module at exit only costs time
     for stream in (sys.stdout, sys.stderr):

@@ -63,8 +63,13 @@ def reference_canonical(value: Any) -> bytes:
         ) from error
 
 
-def canonical(value: Any) -> bytes:
-    """Return the RFC 8785 bytes of `value`. Raises InputError if it has none."""
+def canonical(value: Any, is_plain: bool = False) -> bytes:
+    """Return the RFC 8785 bytes of `value`. Raises InputError if it has none.
+
+    `is_plain` is what `inspect_stored` said of the document from which all of `value` was taken.
+    """
+    if is_plain:
+        return orjson.dumps(value, option=_COMPACT)
     return _fast(value, _COMPACT) or reference_canonical(value)
 
 
@@ -122,13 +127,21 @@ def _could_be_stored_form(value: Any, size: int) -> bool:
 
 def parse_stored(data: bytes, limit: int = limits.ENTRY_BYTES) -> Any:
     """Parse a stored file. Raises VerificationError unless it is in the one accepted form."""
+    return inspect_stored(data, limit)[0]
+
+
+def inspect_stored(data: bytes, limit: int = limits.ENTRY_BYTES) -> tuple[Any, bool]:
+    """Like `parse_stored`, and say whether it is plain: orjson writes every part of it as RFC 8785 does."""
     if len(data) > limit:
         raise VerificationError(f"the file is larger than the limit of {limit} bytes")
     try:
         value = orjson.loads(data)
         # Writing it back also exposes repeated keys and integers that were rounded.
-        if _could_be_stored_form(value, len(data)) and stored(value) == data:
-            return value
+        if _could_be_stored_form(value, len(data)):
+            if _fast(value, _INDENTED) == data and _TOO_DEEP not in data:
+                return value, True
+            if stored(value) == data:
+                return value, False
     except orjson.JSONDecodeError as error:
         raise VerificationError("the file is not valid JSON", line=error.lineno) from error
     except InputError as error:

@@ -5,7 +5,7 @@ by the key that `feed_id` starts with. A history differs only in its `version`, 
 form `<signing key>/<agent>`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -52,12 +52,12 @@ class Entry:
     signer: str
     type: str
     payload: Json
+    is_plain: bool = field(default=False, compare=False)  # as `canonical` means it
 
     @classmethod
-    def of(cls, document: Json) -> "Entry":
-        payload = document["payload"]
-        signer = signer_of(document)
-        return cls(document, int(document["seq"]), document["entry_hash"], signer, payload["type"], payload)
+    def of(cls, document: Json, is_plain: bool = False) -> "Entry":
+        seq, signer, payload = int(document["seq"]), signer_of(document), document["payload"]
+        return cls(document, seq, document["entry_hash"], signer, payload["type"], payload, is_plain)
 
     @property
     def position(self) -> Position:
@@ -99,14 +99,14 @@ def sign_entry(
     return Entry.of(key.signed({**document, "entry_hash": digest(document)}))
 
 
-def check_entry(document: Any, version: str = FEED_ENTRY) -> Entry:
+def check_entry(document: Any, version: str = FEED_ENTRY, is_plain: bool = False) -> Entry:
     """Check one entry by itself: shape, hash, signature and, if its type is known, payload."""
     require_valid(_SCHEMAS[version], document)
-    entry = Entry.of(document)
+    entry = Entry.of(document, is_plain)
     hashed = document.copy()
     signature = hashed.pop("signature")
     del hashed["entry_hash"]
-    body = canonical(hashed)
+    body = canonical(hashed, is_plain)
     if sha256(body) != entry.entry_hash:
         raise VerificationError("the entry was altered: its content does not match its entry_hash")
     # `entry_hash` sorts before every other field, so the signed bytes need no second serialisation.

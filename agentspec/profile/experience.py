@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentspec.core.canonical import Json
@@ -13,6 +14,7 @@ from agentspec.trust import history
 LEVELS = {"declared": (0, 0.3), "demonstrated": (1, 0.7), "proficient": (3, 0.8), "expert": (10, 0.9)}
 
 
+@lru_cache(maxsize=1024)
 def level_after(sprints: int) -> tuple[str, float]:
     for level, (needed, confidence) in reversed(LEVELS.items()):
         if sprints >= needed:

@@ -46,7 +46,7 @@ def sign_records(draft: Json, agent: str, key: SigningKey, experience: Experienc
 
 def check_records(entry: Entry, agent: str, name: str) -> int:
     """Check what an entry holds, and return how many signatures that took. Raises VerificationError."""
-    payload = entry.payload
+    payload, signer, is_plain = entry.payload, entry.signer, entry.is_plain
     if entry.type not in _WITH_MEMORIES:
         if entry.type.startswith("profile/") and payload_schema(entry.type) is None:
             raise VerificationError(
@@ -58,13 +58,13 @@ def check_records(entry: Entry, agent: str, name: str) -> int:
     for memory in payload["memories"]:
         if memory["id"] != memory_id(memory["content"]):
             raise VerificationError(f"the id {memory['id']} is not the hash of the memory's content")
-        check_envelope(memory, memory["envelope"], entry.signer)
+        check_envelope(memory, memory["envelope"], signer, is_plain)
     if entry.type == history.APPROVED:
         return len(payload["memories"])
     for proof in payload["skills"]:
-        check_record(proof, agent, entry.signer, "a skill proof's signature")
+        check_record(proof, agent, signer, "a skill proof's signature", is_plain)
     if entry.type == history.RETRO:
-        check_record(payload["portfolio"], agent, entry.signer, "the portfolio entry's signature")
+        check_record(payload["portfolio"], agent, signer, "the portfolio entry's signature", is_plain)
     else:
         _check_manifest(payload, name)
     return len(payload["memories"]) + len(payload["skills"]) + (entry.type == history.RETRO)

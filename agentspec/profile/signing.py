@@ -25,11 +25,12 @@ def envelope_for(record: Json, key: SigningKey) -> Json:
     return {"memory_id": record["id"], "signer": key.did, "algorithm": key.algorithm, "signature": signature}
 
 
-def check_envelope(record: Json, envelope: Json, signer: str) -> None:
+def check_envelope(record: Json, envelope: Json, signer: str, is_plain: bool = False) -> None:
     expected = (record["id"], signer, HMAC if is_hmac(signer) else ED25519)
     if (envelope["memory_id"], envelope["signer"], envelope["algorithm"]) != expected:
         raise VerificationError(f"the envelope of memory {record['id']} names another memory or signer")
-    verify_bytes(signer, canonical(_memory_statement(record)), envelope["signature"], "a memory's signature")
+    statement = canonical(_memory_statement(record), is_plain)
+    verify_bytes(signer, statement, envelope["signature"], "a memory's signature")
 
 
 def signed_record(record: Json, agent: str, key: SigningKey) -> Json:
@@ -37,8 +38,8 @@ def signed_record(record: Json, agent: str, key: SigningKey) -> Json:
     return record | {"signature": key.sign(_record_statement(record, agent))}
 
 
-def check_record(record: Json, agent: str, signer: str, what: str) -> None:
-    verify_bytes(signer, canonical(_record_statement(record, agent)), record["signature"], what)
+def check_record(record: Json, agent: str, signer: str, what: str, is_plain: bool = False) -> None:
+    verify_bytes(signer, canonical(_record_statement(record, agent), is_plain), record["signature"], what)
 
 
 def generate_keypair() -> tuple[SigningKey, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from agentspec.core import limits
-from agentspec.core.canonical import Json, parse_stored, stored
+from agentspec.core.canonical import Json, inspect_stored, parse_stored, stored
 from agentspec.core.errors import VerificationError
 from agentspec.core.once import once
 from agentspec.core.schemas import require_valid
@@ -45,7 +45,8 @@ def valid_head(document: Any) -> Json:
 
 
 def _parse_entry(data: bytes, version: str) -> Entry:
-    return check_entry(parse_stored(data), version)
+    document, is_plain = inspect_stored(data)
+    return check_entry(document, version, is_plain)
 
 
 def read_entry(data: bytes, version: str = FEED_ENTRY) -> Entry:

@@ -1,5 +1,6 @@
 """Open a git folder with pygit2, and read its objects: size first, hash checked, fetched when missing."""
 
+import hashlib
 import os
 import re
 import threading
@@ -16,6 +17,7 @@ from agentspec.core.text import printable
 from agentspec.store.git import Done, failure, run_git
 
 BLOB, TREE, COMMIT = ObjectType.BLOB, ObjectType.TREE, ObjectType.COMMIT
+_KIND_NAMES = {BLOB: b"blob", TREE: b"tree", COMMIT: b"commit"}
 LIBGIT2_ERRORS = (pygit2.GitError, OSError, KeyError, ValueError)
 OBJECT_ID = re.compile(r"[0-9a-f]{40}")
 SHA256_REMEDY = (
@@ -92,6 +94,12 @@ def looks_like_repository(path: Path) -> bool:
     return bare or os.path.isfile(path / ".git") or os.path.isfile(path / ".git" / "HEAD")
 
 
+def common_folder(path: Path) -> Path:
+    """Return the git folder that holds objects and branches, which linked working trees share."""
+    pointer = path / "commondir"
+    return (path / pointer.read_text().strip()).resolve() if pointer.exists() else path
+
+
 class Promisor:
     """The remote from which a user's own partial clone was made."""
 
@@ -140,6 +148,7 @@ class Objects:
             self._odb = self.libgit2.odb
             for folder in self.extra:
                 self._odb.add_disk_alternate(str(folder))
+            self._packs = pygit2.OdbBackendPack(str(common_folder(self.path) / "objects"))
         except LIBGIT2_ERRORS as error:
             raise self._damaged(str(error)) from error
 
@@ -192,9 +201,17 @@ class Objects:
 
     def _read(self, oid: str, kind: ObjectType, limit: int) -> bytes:
         key = pygit2.Oid(hex=oid)
+        # Asking the packs directly saves a look for a loose file, and libgit2's much slower SHA-1.
+        try:
+            if (header := self._packs.read_header(key))[0] == kind and header[1] <= limit:
+                data = self._packs.read(key)[1]
+                if hashlib.sha1(b"%b %d\0%b" % (_KIND_NAMES[kind], len(data), data)).digest() == key.raw:
+                    return data
+        except LIBGIT2_ERRORS:
+            pass
         actual, size = self._odb.read_header(key)
         if actual != kind:
-            raise VerificationError(f"git object {oid} is not a {str(kind.name).lower()}")
+            raise VerificationError(f"git object {oid} is not a {_KIND_NAMES[kind].decode()}")
         if size > limit:
             raise VerificationError(f"it has {size} bytes, more than the limit of {limit}")
         return self._odb.read(key)[1]

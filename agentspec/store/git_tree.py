@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 
 from agentspec.core import limits
 from agentspec.core.errors import VerificationError
@@ -17,14 +16,16 @@ REGULAR = (b"100644", b"100755", b"100664")
 _IRREGULAR = {b"120000": "a symbolic link", b"160000": "a submodule", FOLDER: "a folder"}
 _ITEM = re.compile(rb"0*([1-7][0-7]{4,5}) ([^\0]*)\0(.{20})", re.DOTALL)
 _WELL_FORMED = re.compile(rb"(?:0*[1-7][0-7]{4,5} [^\0]*\0.{20})*+", re.DOTALL)
+_ORDINARY = re.compile(r"[0-9a-z][0-9a-z._-]{0,99}")
 # Windows ignores trailing dots and spaces and knows .git as git~1; macOS ignores some invisible characters.
 _UNSAFE = re.compile(r"(?i)(\.git|git~1)?[. ]*(:.*)?|.*[/\\].*|[a-z]:.*|.{256,}", re.DOTALL)
 _IGNORED_BY_MACOS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
-@lru_cache(maxsize=4096)
 def is_safe_name(name: str) -> bool:
     """Whether a name is UTF-8, and stays inside its folder and out of `.git` on every system."""
+    if _ORDINARY.fullmatch(name):
+        return True
     return not re.search("[\0\ud800-\udfff]", name) and not _UNSAFE.fullmatch(_IGNORED_BY_MACOS.sub("", name))
 
 
@@ -70,6 +71,7 @@ class GitTree:
         self._objects = objects
         self._root = root
         self._listings: dict[str, Listing] = {}
+        self._last_folder: tuple[str | None, Listing] = (None, {})
 
     def read(self, path: str, limit: int = limits.ENTRY_BYTES) -> bytes | None:
         item = self.item(path)
@@ -93,10 +95,15 @@ class GitTree:
 
     def item(self, path: str) -> Item | None:
         """Return the mode and object id at a path, whatever is there."""
+        folder, _, name = path.rpartition("/")
+        last_folder, listing = self._last_folder
+        if name and folder == last_folder:  # a chain's entries are read one after another
+            return listing.get(name)
         item: Item | None = (FOLDER, self._root)
         reached = ""
         for name in _parts(path):
-            item = self._listing(self._as_folder(item, reached), reached).get(name)
+            listing = self._listing(self._as_folder(item, reached), reached)
+            item, self._last_folder = listing.get(name), (reached, listing)
             reached = _join(reached, name)
         return item
 

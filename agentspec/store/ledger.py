@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agentspec.core import limits
 from agentspec.core.canonical import Json, digest, stored
 from agentspec.core.errors import VerificationError
+from agentspec.core.once import once
 from agentspec.core.schemas import require_valid
 from agentspec.core.stored_yaml import parse_stored_yaml
 from agentspec.feed.authority import Authority
@@ -149,19 +150,26 @@ def _latest_checkpoint(tree: Tree, last: int) -> int | None:
     return None
 
 
-def _read_snapshot(tree: Tree, path: str, schema: str) -> Json:
-    return checked(path, tree.read(path, limits.SNAPSHOT_BYTES), valid(schema), limits.SNAPSHOT_BYTES)
+def _parse_snapshot(path: str, data: bytes | None, schema: str) -> tuple[Json, str]:
+    document = checked(path, data, valid(schema), limits.SNAPSHOT_BYTES)
+    return document, digest(document)
+
+
+def _read_snapshot(tree: Tree, path: str, schema: str) -> tuple[Json, str]:
+    """Return a snapshot and its digest."""
+    data = tree.read(path, limits.SNAPSHOT_BYTES)
+    return once((path, data), _parse_snapshot, path, data, schema)
 
 
 def _adopt(tree: Tree, checkpoint: int) -> Log:
-    snapshot = _read_snapshot(tree, layout.LOG_SNAPSHOT, "log-snapshot")
-    names = _read_snapshot(tree, layout.LOG_NAMES, "log-names")
+    snapshot, state_digest = _read_snapshot(tree, layout.LOG_SNAPSHOT, "log-snapshot")
+    names, names_digest = _read_snapshot(tree, layout.LOG_NAMES, "log-names")
     first, second = log_entries(tree, checkpoint, checkpoint + 1)
-    for path, document, stated in (
-        (layout.LOG_SNAPSHOT, snapshot, first.payload.get("state_digest")),
-        (layout.LOG_NAMES, names, second.payload.get("names_digest")),
+    for path, actual, stated in (
+        (layout.LOG_SNAPSHOT, state_digest, first.payload.get("state_digest")),
+        (layout.LOG_NAMES, names_digest, second.payload.get("names_digest")),
     ):
-        if digest(document) != stated:
+        if actual != stated:
             raise VerificationError(f"the file does not match checkpoint {checkpoint} of the log", path=path)
     return Log.adopt(snapshot, names)
 

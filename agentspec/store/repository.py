@@ -30,6 +30,7 @@ from agentspec.store.git_objects import (
     TREE,
     Objects,
     Supplier,
+    common_folder,
     looks_like_repository,
     open_libgit2,
 )
@@ -110,9 +111,7 @@ class Repository:
 
     @property
     def common_path(self) -> Path:
-        """The git folder that holds objects and branches, which linked working trees share."""
-        pointer = self.path / "commondir"
-        return (self.path / pointer.read_text().strip()).resolve() if pointer.exists() else self.path
+        return common_folder(self.path)
 
     @property
     def workdir(self) -> Path | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from agentspec.core import limits
 from agentspec.core.errors import InputError, in_file
 
+_FIRST_READ = 16 * 1024
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -46,7 +47,9 @@ def read_text(path: Path, limit: int = limits.USER_FILE_BYTES, *, regular_only: 
     """
     try:
         with open(path, "rb", opener=_open_regular if regular_only else None) as file:
-            data = file.read(limit + 1) or b""
+            data = file.read(_FIRST_READ) or b""  # `read` allocates all that it is asked for
+            if len(data) == _FIRST_READ <= limit:
+                data += file.read(limit + 1 - _FIRST_READ) or b""
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", "the path is not valid")
         raise InputError(f"cannot read the file: {reason}", "Check the path.", path=path) from error

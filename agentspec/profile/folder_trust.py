@@ -1,6 +1,7 @@
 """Why a reader believes a profiles folder, and what it remembers of it."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from agentspec.core.canonical import Json
@@ -44,7 +45,7 @@ class FolderTrust:
                     "If you know that key to be right, name it with --supervisor KEY.",
                 )
             notify(f"Trusting the supervisor {published_key} from now on. Check that key with its owner.")
-        self.pin(agent, ledger, pin=pin)
+        self.pin(agent, ledger)
 
     def _check_pin(self, agent: Agent, ledger: Ledger | None, pin: Json) -> None:
         try:
@@ -110,18 +111,14 @@ class FolderTrust:
         chains = agent.chains
         return {f: head for f, head in heads.items() if f in chains and chains[f].holds(head)}
 
-    def pin(
-        self,
-        agent: Agent,
-        ledger: Ledger | None,
-        published: dict[str, Position] | None = None,
-        pin: Json | None = None,
-    ) -> None:
-        pin = self._read(agent.name) if pin is None else pin
+    def pin(self, agent: Agent, ledger: Ledger | None, published: dict[str, Position] | None = None) -> None:
         if ledger and (agent.name, ledger.root) in self._tolerated:
             ledger = None
-        floor = furthest(_positions(pin.get("published", {})), self._held(agent, published or {}))
-        new = {
+        pins.update_pin(self._scope, agent.name, partial(self._moved, agent, ledger, published or {}))
+
+    def _moved(self, agent: Agent, ledger: Ledger | None, published: dict[str, Position], pin: Json) -> Json:
+        floor = furthest(_positions(pin.get("published", {})), self._held(agent, published))
+        return {
             "did": agent.did,
             "owner": agent.owner,
             "heads": {folder: list(head) for folder, head in agent.heads.items()},
@@ -130,5 +127,3 @@ class FolderTrust:
             "policy": ledger and list(ledger.policy.head),
             "log": ledger and ledger.log.head.seq,
         }
-        if new != pin:
-            pins.write_pins(self._scope, {agent.name: new})

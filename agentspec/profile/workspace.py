@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentspec.core.canonical import stored
 from agentspec.core.errors import InputError, VerificationError
 from agentspec.core.names import check_name, is_name
 from agentspec.core.once import remembering_checks
@@ -15,8 +16,8 @@ from agentspec.profile.agent_files import agent_files, check_seal, local_head_fi
 from agentspec.profile.editor import Editor
 from agentspec.profile.folder_trust import FolderTrust
 from agentspec.store import keyring, layout
-from agentspec.store.chains import Files, below, entry_files
-from agentspec.store.files import disk_errors, make_folders, write_file
+from agentspec.store.chains import Files, below
+from agentspec.store.files import disk_errors, make_folders, rewrite_small_file, write_file
 from agentspec.store.folder import FolderTree, change_folder, held
 from agentspec.store.keyring import Supervisor
 from agentspec.store.ledger import Ledger, check_log_files, read_config, read_ledger
@@ -240,9 +241,9 @@ class Workspace:
             # One new entry is whole by itself, since a head may lag behind its history.
             folder, entry = added[0]
             head = f"{folder}/{layout.HEAD}"
-            for path, data in (entry_files(folder, [entry]) | {head: local_head_files(agent)[head]}).items():
-                write_file(self.folder / agent.name / path, data)
-            if self.published_key() is None:
+            write_file(self.folder / f"{agent.name}/{entry_path(folder, entry.seq)}", stored(entry.document))
+            rewrite_small_file(self.folder / f"{agent.name}/{head}", local_head_files(agent)[head])
+            if self.tree.read(layout.SUPERVISOR_FILE) is None:
                 write_file(self.folder / layout.SUPERVISOR_FILE, f"{self.signer().identity}\n".encode())
             self.trust.pin(agent, local.ledger)
             self._remember(local)

@@ -10,6 +10,7 @@ from agentspec.core.errors import UnavailableError
 
 TEMPORARY_PREFIX = ".tmp-"
 _LOCK_SECONDS = 300
+_SECTOR_BYTES = 512
 
 
 def home() -> Path:
@@ -33,7 +34,7 @@ def private_folder(*parts: str) -> Path:
 
 
 @contextmanager
-def disk_errors(path: Path) -> Iterator[None]:
+def disk_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -82,6 +83,21 @@ def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
                 os.unlink(temporary)
             raise
         sync_folder(path.parent)
+
+
+def rewrite_small_file(path: Path, data: bytes) -> None:
+    """Like `write_file`, for a file that changes often and is read only under a lock.
+
+    A disk writes one sector whole, so a file that fits one and keeps its size needs no rename.
+    """
+    if os.name == "posix" and len(data) <= _SECTOR_BYTES:
+        with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_NOFOLLOW), "wb", 0) as file:
+            found = os.fstat(file.fileno())
+            # A second link may be somebody's backup.
+            if (found.st_size, found.st_nlink) == (len(data), 1) and file.write(data) == len(data):
+                getattr(os, "fdatasync", os.fsync)(file.fileno())
+                return
+    write_file(path, data)
 
 
 @contextmanager

@@ -42,20 +42,22 @@ class FolderTree:
             except (FileNotFoundError, NotADirectoryError):
                 return 0
             except OSError:
-                with disk_errors(Path(here)):  # making a Path costs more than the lstat
+                with disk_errors(here):
                     raise
             if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
                 raise VerificationError("a link or special file is not allowed here", path=path)
         return mode
 
     def _bytes(self, path: str, limit: int) -> bytes:
-        with disk_errors(self.top / path), open(os.path.join(self.top, path), "rb") as file:
+        here = os.path.join(self.top, path)  # making a Path costs more than the read
+        with disk_errors(here), open(here, "rb", 0) as file:
             if os.fstat(file.fileno()).st_size > limit:
                 raise VerificationError(f"the file is larger than the limit of {limit} bytes", path=path)
             return file.read()
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
-        with disk_errors(self.top / folder), os.scandir(self.top / folder) as found:
+        here = os.path.join(self.top, folder)
+        with disk_errors(here), os.scandir(here) as found:
             return [entry for entry in found if not entry.name.startswith(_LITTER)]
 
     def read(self, path: str, limit: int = limits.ENTRY_BYTES) -> bytes | None:

@@ -115,10 +115,18 @@ class User:
     folder: Path
     env: dict
 
-    def run(self, *command):
+    @property
+    def _setting(self):
         env = os.environ | {"AGENTSPEC_HOME": str(self.folder / "home")} | self.env
+        return {"cwd": self.folder, "env": env, "text": True}
+
+    def start(self, *command):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        return subprocess.Popen(command, **pipes, **self._setting)
+
+    def run(self, *command):
         command = [str(part) for part in command]
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, **self._setting)
         if done.returncode:
             raise RuntimeError(f"{command[-8:]} ended with status {done.returncode}:\n{done.stderr}")
         return done.stdout

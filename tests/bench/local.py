@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from random import Random
+from statistics import median
 
 from agentspec.manifest.rendering import render_manifest
 from tests.bench import samples
@@ -17,16 +18,24 @@ def _author(bench):
     return user
 
 
-def retro(bench):
-    def around_sprints_10_and_1000(programs):
-        user, random = _author(bench), Random(1)
-        (user.folder / "sprints.json").write_text(json.dumps([samples.feedback(random) for _ in range(1007)]))
-        script = Path(__file__).with_name("retro_loop.py")
-        return map(float, user.run(programs / "python", script, "coder.agent", "sprints.json").split())
+def _retro_loop(bench, programs):
+    user, random = _author(bench), Random(1)
+    (user.folder / "sprints.json").write_text(json.dumps([samples.feedback(random) for _ in range(1007)]))
+    script = Path(__file__).with_name("retro_loop.py")
+    return user.start(programs / "python", script, "coder.agent", "sprints.json")
 
-    early, late = around_sprints_10_and_1000(bench.ours)
+
+def retro(bench):
+    with _retro_loop(bench, bench.ours) as ours, _retro_loop(bench, bench.peer) as theirs:
+        times = {ours: [], theirs: []}
+        for loop in times:
+            assert loop.stdout.readline(), f"{loop.args} failed"
+        # In turns, so that a change in the machine's speed hits both alike.
+        for loop in [*times] * 3:
+            print(file=loop.stdin, flush=True)
+            times[loop] += json.loads(loop.stdout.readline())
+    (early, late), (_, peer) = (map(median, zip(*pairs, strict=True)) for pairs in times.values())
     yield ratio("`process_retro`: sprint 1,000 / sprint 10", late, early, most=1.5)
-    _, peer = around_sprints_10_and_1000(bench.peer)
     yield ratio("`process_retro` at sprint 1,000: agentspec-alpibru / ours", peer, late, least=20)
 
 

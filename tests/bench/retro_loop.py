@@ -1,13 +1,14 @@
 """Print the seconds of `process_retro` around sprints 10 and 1,000. It runs on both implementations.
 
 python retro_loop.py MANIFEST FEEDBACK_LIST
+
+It prints an empty line when it is ready. For every line that it reads, it times five more sprints of each.
 """
 
 import json
 import sys
 import time
 from pathlib import Path
-from statistics import median
 
 from agentspec import load_agent
 from agentspec.profile import ProfileManager
@@ -30,5 +31,6 @@ young, old = sprints("./young"), sprints("./old")
 for agent, count in ((young, 2), (old, 992)):
     for _ in range(count):
         next(agent)
-# In turns, so that a change in the machine's speed hits both alike.
-print(*map(median, zip(*((next(young), next(old)) for _ in range(15)), strict=True)))
+print(flush=True)
+for _ in sys.stdin:
+    print(json.dumps([(next(young), next(old)) for _ in range(5)]), flush=True)

@@ -6,7 +6,14 @@ import rfc8785
 
 from agentspec import InputError, VerificationError
 from agentspec.core import canonical as module
-from agentspec.core.canonical import canonical, parse_json, parse_stored, reference_stored, stored
+from agentspec.core.canonical import (
+    canonical,
+    inspect_stored,
+    parse_json,
+    parse_stored,
+    reference_stored,
+    stored,
+)
 from tests.core import generate
 
 
@@ -72,6 +79,27 @@ def test_orjson_agrees_with_rfc8785_or_hands_over():
         assert rfc8785.dumps(parse_stored(data)) == expected
     assert quick > 3000
     assert refused > 50
+
+
+def parts_of(value):
+    yield value
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(member)
+
+
+def test_every_part_of_a_plain_document_is_written_as_rfc8785_does():
+    rng, verdicts = random.Random(2), []
+    for _ in range(3000):
+        try:
+            data = stored([generate.value(rng, large=True), generate.any_float(rng)])
+        except InputError:
+            continue
+        value, is_plain = inspect_stored(data)
+        verdicts.append(is_plain)
+        for part in parts_of(value):
+            assert canonical(part, is_plain) == rfc8785.dumps(part)
+    assert min(verdicts.count(True), verdicts.count(False)) > 200
 
 
 def test_the_stored_form():

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import zlib
@@ -183,6 +184,27 @@ def test_an_object_altered_on_disk_is_refused(repo):
     file.write_bytes(zlib.compress(b"blob 4\0evil"))
     with pytest.raises(VerificationError, match="^a: .*altered"):
         Repository.open(repo.path).tree(commit).read("a")
+
+
+def test_a_packed_object_is_held_to_its_id_kind_and_size(repo):
+    commit = repo.commit(None, {"a": b"good", "b": b"evil"}, "First")
+    repo.move_ref(MAIN, None, commit)
+    git(repo.path, "-c", "pack.compression=0", "repack", "-adF")
+    oid, packed = repo.tree(commit).identity("a"), Repository.open(repo.path)
+    assert packed.blob(oid) == b"good"
+    with pytest.raises(VerificationError, match="more than the limit of 3"):
+        packed.blob(oid, 3)
+    with pytest.raises(VerificationError, match="not a blob"):
+        packed.blob(commit)
+
+    altered = shutil.copytree(repo.path, repo.path.with_name("altered.git"))
+    [pack] = altered.glob("objects/pack/*.pack")
+    data, (good, evil) = pack.read_bytes(), (zlib.compress(text, 0) for text in (b"good", b"evil"))
+    assert good in data
+    pack.unlink()
+    pack.write_bytes(data.replace(good, evil))
+    with pytest.raises(VerificationError, match="^a: .*altered"):
+        Repository.open(altered).tree(commit).read("a")
 
 
 def test_bombs_and_absurd_depth_are_refused(repo, monkeypatch):

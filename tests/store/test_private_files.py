@@ -9,6 +9,7 @@ from agentspec.core.errors import UnavailableError, VerificationError
 from agentspec.feed.forks import fork_error
 from agentspec.store import folder, pins
 from agentspec.store.evidence import save_evidence
+from agentspec.store.files import rewrite_small_file
 from agentspec.store.layout import MANIFEST, agent_folder
 from tests.support import git
 
@@ -23,6 +24,18 @@ def test_a_cut_off_change_is_finished_byte_for_byte(tmp_path, monkeypatch):
         folder.change_folder(tmp_path, files)
     with folder.held(tmp_path):
         assert {name: (tmp_path / name).read_bytes() for name in files} == files
+
+
+def test_a_small_file_is_rewritten_but_never_through_a_link(tmp_path):
+    file, backup, link = tmp_path / "head", tmp_path / "backup", tmp_path / "link"
+    for data in (b"first", b"again", b"no", b"long" * 200, b"LONG" * 200, b"last"):
+        rewrite_small_file(file, data)
+        assert file.read_bytes() == data
+    backup.hardlink_to(file)
+    rewrite_small_file(file, b"next")
+    link.symlink_to(backup)
+    rewrite_small_file(link, b"evil")
+    assert (file.read_bytes(), backup.read_bytes(), link.is_symlink()) == (b"next", b"last", False)
 
 
 def test_a_manifest_saved_as_utf16_verifies_and_so_can_be_pulled(me, machine, registry, tmp_path):

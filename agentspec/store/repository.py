@@ -218,8 +218,12 @@ class Repository:
         """Return the files of a working clone that are changed, staged or untracked."""
         if self.workdir is None:
             return []
-        options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        status = self.git("--no-optional-locks", "status", *options).stdout
+        # Only the first way can use git's untracked cache, but it names a new folder and not its files.
+        for untracked in ("normal", "all"):
+            options = ("--porcelain", "-z", f"--untracked-files={untracked}", "--no-renames")
+            status = self.git("--no-optional-locks", "status", *options).stdout
+            if b"/\0" not in status:
+                break
         return sorted({os.fsdecode(line[3:]) for line in status.split(b"\0") if line})
 
     def hooks_folder(self) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 from itertools import count
 from random import Random
 
@@ -10,7 +11,7 @@ from tests.bench.harness import Result, in_turns, ratio
 from tests.servers import http_git_server
 from tests.support import git
 
-_ROUNDS = 9
+_ROUNDS = 25
 _MOST = 1.5
 
 
@@ -59,6 +60,23 @@ def pull_request(bench):
     yield _compare("`verify --base` of one retro, no cache", checks)
 
 
+@contextmanager
+def _watched(clone):
+    """Turn on git's file monitor for a while."""
+    settings = ("core.fsmonitor", "core.untrackedCache")
+    for setting in settings:
+        git(clone, "config", setting, "true")
+    try:
+        for _ in range(3):  # starts the monitor, and lets the index catch up with it
+            git(clone, "status")
+        yield
+    finally:
+        git(clone, "fsmonitor--daemon", "stop")
+        for setting in settings:
+            git(clone, "config", "--unset", setting)
+        git(clone, "update-index", "--no-fsmonitor", "--no-untracked-cache")
+
+
 def repeated_verify(bench):
     user, bare = bench.user(), [bench.registry(size)[0] for size in ("large", "small")]
     clones = [path.with_suffix(".clone") for path in bare]
@@ -67,12 +85,18 @@ def repeated_verify(bench):
             shutil.rmtree(clone, ignore_errors=True)
             git(path, "clone", "-q", ".", clone)
         git(clone, "status")  # as in any clone in use, the index knows the files' times
-    for kind, paths in (("a bare repository", bare), ("a working clone", clones)):
+
+    def again(kind, paths):
         for path in paths:
             user.agentspec("verify", path)
-        yield _compare(
-            f"repeated `verify` of {kind}", [lambda p=p: user.agentspec("verify", p) for p in paths]
-        )
+        runs = [lambda p=p: user.agentspec("verify", p) for p in paths]
+        return _compare(f"repeated `verify` of {kind}", runs)
+
+    yield again("a bare repository", bare)
+    yield again("a working clone", clones)
+    if "fsmonitor--daemon" in git(bench.folder, "version", "--build-options"):
+        with _watched(clones[0]), _watched(clones[1]):
+            yield again("a working clone with git's file monitor", clones)
 
 
 def push_and_pull(bench):

@@ -27,6 +27,7 @@ _COMPACT = (
 _INDENTED = _COMPACT | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
 _SMALL_BYTES = 32 * 1024
 _TOO_DEEP = b"\n" + b"  " * (limits.STORED_NESTING + 1)
+_SHALLOW_BYTES = limits.STORED_NESTING**2  # the indentation of anything too deep takes more
 # What can end a value becomes ",", non-zero digits "1", an exponent's sign "-", and the lead byte of a
 # character outside the BMP 0xF0, so that one search for commas finds every doubtful number.
 _SHAPE = bytes.maketrans(b"]}\n23456789+\xf1\xf2\xf3\xf4", b",,,11111111-\xf0\xf0\xf0\xf0")
@@ -138,7 +139,7 @@ def inspect_stored(data: bytes, limit: int = limits.ENTRY_BYTES) -> tuple[Any, b
         value = orjson.loads(data)
         # Writing it back also exposes repeated keys and integers that were rounded.
         if _could_be_stored_form(value, len(data)):
-            if _fast(value, _INDENTED) == data and _TOO_DEEP not in data:
+            if _fast(value, _INDENTED) == data and (len(data) < _SHALLOW_BYTES or _TOO_DEEP not in data):
                 return value, True
             if stored(value) == data:
                 return value, False

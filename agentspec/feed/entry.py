@@ -154,8 +154,8 @@ def sign_head(key: SigningKey, position: Position, generated_at: str, agent: str
     )
 
 
-def check_head(document: Any, version: str = FEED_HEAD) -> Position:
+def check_head(document: Any, version: str = FEED_HEAD, is_plain: bool = False) -> Position:
     """Check a head's shape and signature. The caller checks that its signer is the chain's."""
     require_valid(_SCHEMAS[version], document)
-    verify_signed(signer_of(document), document, "the head's signature")
+    verify_signed(signer_of(document), document, "the head's signature", is_plain)
     return Position.of(document)

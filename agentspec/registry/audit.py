@@ -7,14 +7,14 @@ changed or deleted are left: their signatures must have been good, and they must
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
 import orjson
 
 from agentspec.core import limits
-from agentspec.core.canonical import digest, parse_stored, sha256
+from agentspec.core.canonical import digest, inspect_stored, parse_stored, sha256
 from agentspec.core.errors import VerificationError
 from agentspec.feed.entry import FEED_ENTRY, HISTORY_ENTRY, check_entry, check_head
 from agentspec.feed.static import facts_file
@@ -38,7 +38,9 @@ _SEAL = re.compile(rf"({_AGENT}|{_SOURCE})/facts\.json")
 _HEAD = re.compile(rf"(log|{_FEED})/head\.json|{_FEED}/heads/[0-9]+\.json")
 _FACTS = re.compile(rf"({_AGENT}/capabilities|{_SOURCE})/facts/[0-9a-f]{{64}}\.json")
 _CHAIN = re.compile(rf"policy|log|{_FEED}|{_SOURCE}/policy|{_AGENT}/history/[0-9a-f]{{32}}")
+_OWN_FACTS, _HEADS = b'\n  "x_agentspec": {', b'\n    "heads": '
 _DISPLACEMENTS_AT_ONCE = 50_000
+_PATH = attrgetter("path")
 _REMEDY = (
     "In a pull request, rebuild the branch without that commit. On main, run `agentspec registry repair`."
 )
@@ -57,6 +59,21 @@ def incident_path(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
+def _heads_in(facts: bytes) -> Any:
+    """In the stored form, which every sealed file has, indentation finds them without parsing the rest."""
+    try:
+        start = facts.index(_HEADS, facts.rindex(_OWN_FACTS)) + len(_HEADS)
+        return orjson.loads(facts[start : facts.index(b"\n    }", start)] + b"}")
+    except ValueError:
+        return orjson.loads(facts)["x_agentspec"]["heads"]
+
+
+@lru_cache(maxsize=16)
+def _kind_of(path: str) -> re.Pattern[str] | None:
+    """Return the pattern that explains a file, unless it is an entry or registry.yaml."""
+    return next((kind for kind in (_SEAL, _HEAD, _DERIVED, _FACTS) if kind.fullmatch(path)), None)
+
+
 class Audit:
     def __init__(self, repository: Repository, policy: Policy) -> None:
         self._repository, self._policy = repository, policy
@@ -69,10 +86,12 @@ class Audit:
             yield from self.faults_in(run)
 
     def faults_in(self, run: bytes) -> Iterator[CommitFault]:
-        found = (d for d in displacements_in(self._repository, run) if layout.is_data(d.path))
+        found = displacements_in(self._repository, run)
         while batch := list(islice(found, _DISPLACEMENTS_AT_ONCE)):
             # git packs the versions of a file as deltas of each other, so they are cheaper read together.
-            yield from filter(None, map(self._judge, sorted(batch, key=attrgetter("path"))))
+            for path, versions in groupby(sorted(batch, key=_PATH), _PATH):
+                if layout.is_data(path):
+                    yield from filter(None, map(self._judge, versions))
 
     def content_hash(self, oid: str | None) -> str | None:
         """Hash a file. A submodule or a file past every limit is known by its git id."""
@@ -104,19 +123,19 @@ class Audit:
         return None if recorded & self._policy.incidents else fault
 
     def _check_content(self, displaced: Displacement) -> None:
-        path = displaced.path
+        path, kind = displaced.path, _kind_of(displaced.path)
         if not displaced.old_is_regular:
             raise VerificationError("a link or submodule is not allowed here")
-        if _DERIVED.fullmatch(path) or _SEAL.fullmatch(path) or (path, displaced.old) in self._checked:
+        if kind is _SEAL or kind is _DERIVED or (path, displaced.old) in self._checked:
             return
         data = self._repository.blob(displaced.old)
-        entry_file = ENTRY_FILE.fullmatch(path)
-        if _HEAD.fullmatch(path):
-            check_head(parse_stored(data))
+        if kind is _HEAD:
+            head, is_plain = inspect_stored(data)
+            check_head(head, is_plain=is_plain)
             self.signatures += 1
-        elif entry_file and _CHAIN.fullmatch(entry_file["folder"]):
+        elif (entry_file := ENTRY_FILE.fullmatch(path)) and _CHAIN.fullmatch(entry_file["folder"]):
             self._check_entry(parse_stored(data), entry_file["folder"])
-        elif _FACTS.fullmatch(path):
+        elif kind is _FACTS:
             if not path.endswith(facts_file(digest(parse_stored(data)))):
                 raise VerificationError("the facts do not match the hash that names them")
         elif path != layout.CONFIG:
@@ -135,16 +154,16 @@ class Audit:
 
     def _read_sealed_heads(self, oid: str | None) -> dict[str, int]:
         try:
-            heads = orjson.loads(self._repository.blob(oid))["x_agentspec"]["heads"] if oid else {}
+            heads = _heads_in(self._repository.blob(oid)) if oid else {}
             return {folder: int(head["seq"]) for folder, head in heads.items()}
         except (VerificationError, ValueError, KeyError, TypeError, AttributeError):
             return {}
 
     def _undoes_a_seal(self, displaced: Displacement) -> bool:
-        path = displaced.path
+        path, kind = displaced.path, _kind_of(displaced.path)
         if displaced.old == displaced.new:
             return False
-        if _SEAL.fullmatch(path):
+        if kind is _SEAL:
             before, after = self._sealed_heads(displaced.old), self._sealed_heads(displaced.new)
             return any(after.get(folder, -1) < seq for folder, seq in before.items())
         entry_file = ENTRY_FILE.fullmatch(path)

@@ -185,7 +185,7 @@ def replay_log(tree: Tree, policy: Policy, last: int, start: Tree | None) -> Log
     awaited = {t.last_good.seq: t.last_good for t in policy.log_takeovers if t.last_good and not t.void}
     for entry in log_entries(tree, first or 0, last):
         try:
-            if awaited.get(entry.seq, entry.position) != entry.position:
+            if entry.seq in awaited and awaited[entry.seq] != entry.position:
                 raise VerificationError("this is not the entry that the policy names as the last good one")
             if authority.admit(entry):
                 log.apply(entry)

@@ -27,7 +27,7 @@ def _arguments():
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps registries and venvs")
     parser.add_argument("--peer", type=Path, metavar="VENV", help="one that has agentspec-alpibru 0.5")
-    parser.add_argument("--rounds", type=int, default=2, help="of each cold verify")
+    parser.add_argument("--rounds", type=int, default=3, help="of each cold verify")
     parser.add_argument("--small", action="store_true", help="let the small registry stand in for the large")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(GROUPS):

@@ -14,6 +14,9 @@ from agentspec.feed.pages import Feed
 from agentspec.feed.state import AGENT
 from agentspec.registry.verifying import verify
 from agentspec.registry.view import open_registry
+from agentspec.store.commits import displacements
+from agentspec.store.layout import CAPABILITIES_HEAD
+from agentspec.store.repository import Repository
 from tests.bench.harness import Cost, Result, in_turns, ratio
 from tests.support import git
 
@@ -92,24 +95,56 @@ def _pages(path, root):
             yield json.dumps(Feed(AGENT, agent.did, agent.feed.entries, agent.feed.signed_head).page())
 
 
+def _page_for_each_commit(path, pages):
+    """Cut whole feeds into the pages that a follower of every commit gets: one entry, and its head."""
+    repository = Repository.open(path)
+    replaced = [
+        d.old for d in displacements(repository, repository.tip()) if d.path.endswith(CAPABILITIES_HEAD)
+    ]
+    heads = [*(json.loads(repository.blob(oid)) for oid in replaced), *(page["head"] for page in pages)]
+    head_of = {head["entry_hash"]: head for head in heads}
+    return [
+        page | {"since": entry["seq"] - 1 if entry["seq"] else None, "entries": [entry], "head": head}
+        for page in pages
+        for entry in page["entries"]
+        for head in [head_of[entry["entry_hash"]]]
+    ]
+
+
+def _by_peer(pages):
+    start = time.perf_counter()
+    for page in pages:
+        assert sm_feed.verify_page(page, expected_prev_hash=page["entries"][0]["prev_hash"])[0]
+    return Cost(time.perf_counter() - start)
+
+
+def _by_cursor(pages):
+    start = time.perf_counter()
+    for page in pages:
+        Cursor(page["feed_id"]).accept(page)
+    return Cost(time.perf_counter() - start)
+
+
 def feeds(bench):
     path, about = bench.registry("feeds")
     pages = [json.loads(page) for page in _pages(path, about["root"])]
-    assert sum(len(page["entries"]) for page in pages) == about["feed_entries"]
-
-    def by_peer():
-        start = time.perf_counter()
-        for page in pages:
-            assert sm_feed.verify_page(page)[0]
-        return Cost(time.perf_counter() - start)
-
-    def by_cursor():
-        start = time.perf_counter()
-        for page in pages:
-            Cursor(page["feed_id"]).accept(page)
-        return Cost(time.perf_counter() - start)
-
-    peer, ours, cursor = in_turns(bench.rounds, by_peer, _cold_verify(bench, "feeds", 2), by_cursor)
+    short_pages, signatures = _page_for_each_commit(path, pages), _signatures(bench, "feeds")
+    assert len(short_pages) == about["feed_entries"]
+    costs = in_turns(
+        2 * bench.rounds - 1,
+        lambda: _by_peer(pages),
+        _cold_verify(bench, "feeds", 2),
+        lambda: _by_peer(short_pages),
+        lambda: _bare_loop(signatures),
+        lambda: _by_cursor(pages),
+    )
+    peer, ours, peer_by_commit, bare, cursor = (cost.seconds for cost in costs)
     work = f"{about['feed_entries']:,} capability entries: cold `verify`, 2 cores / `sm_feed.verify_page`"
-    yield ratio(work, ours.seconds, peer.seconds, most=0.45)
-    yield ratio("the same pages in memory, one thread: ours / `sm_feed`", cursor.seconds, peer.seconds)
+    yield ratio(work, ours, peer, most=0.45)
+    yield ratio(
+        f"half a bare PyNaCl loop over their {len(signatures):,} signatures / `sm_feed`", bare / 2, peer
+    )
+    yield ratio(
+        "that `verify` / `sm_feed` on the same signatures, a page for each commit", ours, peer_by_commit
+    )
+    yield ratio("whole feeds in memory, one thread: ours / `sm_feed`", cursor, peer)

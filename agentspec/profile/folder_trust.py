@@ -1,14 +1,13 @@
 """Why a reader believes a profiles folder, and what it remembers of it."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from agentspec.core.canonical import Json
 from agentspec.core.errors import ForkError, VerificationError, notify
 from agentspec.feed.entry import Position
 from agentspec.profile.agent import Agent
-from agentspec.store import layout, pins
+from agentspec.store import last_signed, layout, pins
 from agentspec.store.ledger import Ledger
 from agentspec.trust.chain import furthest
 
@@ -45,13 +44,14 @@ class FolderTrust:
                     "If you know that key to be right, name it with --supervisor KEY.",
                 )
             notify(f"Trusting the supervisor {published_key} from now on. Check that key with its owner.")
-        self.pin(agent, ledger)
+        self.pin(agent, ledger, pin=pin)
 
     def _check_pin(self, agent: Agent, ledger: Ledger | None, pin: Json) -> None:
         try:
             if agent.did != pin["did"]:
                 raise VerificationError(f"{agent.name} was {pin['did']} before, and is now {agent.did}")
-            agent.require_heads(_positions(pin["heads"]), "this machine's pin")
+            for heads in (_positions(pin["heads"]), last_signed.read(self._folder, agent.name)):
+                agent.require_heads(heads, "this machine's pin")
             if pin["root"] and ledger is None:
                 raise VerificationError("the registry's policy and log are missing", path=layout.EVIDENCE)
             if ledger and ledger.root == pin["root"]:
@@ -94,12 +94,17 @@ class FolderTrust:
         """Return how far each chain is known to have left this machine."""
         return furthest(_positions(self._read(agent.name).get("published", {})), agent.sealed_heads)
 
+    def forget(self, name: str) -> None:
+        last_signed.drop(self._folder, name)
+        pins.drop_pins(self._scope, name)
+
     def loosen(self, agent: Agent, ledger: Ledger | None, *, is_new: bool) -> None:
         """Before files are replaced, keep only what holds both before and after, in case of a crash."""
         pin = self._read(agent.name)
         if is_new or pin.get("did") != agent.did:
-            pins.drop_pins(self._scope, agent.name)
+            self.forget(agent.name)
             return
+        last_signed.drop(self._folder, agent.name)
         for kind in ("heads", "published"):
             pin[kind] = self._held(agent, _positions(pin[kind]))
         if ledger is None or ledger.root != pin["root"]:
@@ -111,14 +116,22 @@ class FolderTrust:
         chains = agent.chains
         return {f: head for f, head in heads.items() if f in chains and chains[f].holds(head)}
 
-    def pin(self, agent: Agent, ledger: Ledger | None, published: dict[str, Position] | None = None) -> None:
+    def pin_addition(self, agent: Agent, chain: str) -> None:
+        """Like `pin` but quicker, where one chain of a pinned agent has grown and nothing else is new."""
+        last_signed.note(self._folder, agent.name, chain, agent.heads[chain])
+
+    def pin(
+        self,
+        agent: Agent,
+        ledger: Ledger | None,
+        published: dict[str, Position] | None = None,
+        pin: Json | None = None,
+    ) -> None:
+        pin = self._read(agent.name) if pin is None else pin
         if ledger and (agent.name, ledger.root) in self._tolerated:
             ledger = None
-        pins.update_pin(self._scope, agent.name, partial(self._moved, agent, ledger, published or {}))
-
-    def _moved(self, agent: Agent, ledger: Ledger | None, published: dict[str, Position], pin: Json) -> Json:
-        floor = furthest(_positions(pin.get("published", {})), self._held(agent, published))
-        return {
+        floor = furthest(_positions(pin.get("published", {})), self._held(agent, published or {}))
+        new = {
             "did": agent.did,
             "owner": agent.owner,
             "heads": {folder: list(head) for folder, head in agent.heads.items()},
@@ -127,3 +140,5 @@ class FolderTrust:
             "policy": ledger and list(ledger.policy.head),
             "log": ledger and ledger.log.head.seq,
         }
+        if new != pin:
+            pins.write_pins(self._scope, {agent.name: new})

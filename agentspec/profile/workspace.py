@@ -245,7 +245,7 @@ class Workspace:
             rewrite_small_file(self.folder / f"{agent.name}/{head}", local_head_files(agent)[head])
             if self.tree.read(layout.SUPERVISOR_FILE) is None:
                 write_file(self.folder / layout.SUPERVISOR_FILE, f"{self.signer().identity}\n".encode())
-            self.trust.pin(agent, local.ledger)
+            self.trust.pin_addition(agent, folder)
             self._remember(local)
         elif added:
             self.store(local)

@@ -8,7 +8,7 @@ from agentspec.core.errors import ForkError, VerificationError, notify
 from agentspec.feed.entry import Position
 from agentspec.feed.forks import fork_error
 from agentspec.profile.agent import Agent
-from agentspec.store import layout, pins
+from agentspec.store import last_signed, layout, pins
 from agentspec.store.evidence import save_evidence
 from agentspec.store.ledger import Ledger, log_leading_to, read_config
 from agentspec.store.locations import without_password
@@ -109,6 +109,7 @@ def pin_agents(ledger: Ledger, heads: Mapping[str, Mapping[str, Position]]) -> N
 def forget_place(place: str) -> int:
     """Drop the pins of a registry or a profiles folder, and return how many there were."""
     path = os.path.realpath(os.path.expanduser(place))
+    last_signed.drop_all(path)
     scopes = [pins.folder_scope(path)]
     for location in {path, without_password(place).rstrip("/")}:
         if root := pins.read_pins(pins.location_scope(location)).get("root"):

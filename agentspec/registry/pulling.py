@@ -15,7 +15,6 @@ from agentspec.profile.workspace import LocalAgent, Workspace
 from agentspec.registry.publishing import check_evidence
 from agentspec.registry.references import choose_manifest, find_agent
 from agentspec.registry.view import View, open_registry
-from agentspec.store import pins
 from agentspec.store.files import disk_errors, write_file
 from agentspec.store.keyring import read_public_key
 
@@ -76,7 +75,7 @@ def _store(workspace: Workspace, view: View, published: Agent, trust: str | None
     name, agent = published.name, published
     with workspace.held(create=True):
         if discard:
-            pins.drop_pins(pins.folder_scope(workspace.folder), name)
+            workspace.trust.forget(name)
         try:
             local = None if discard else workspace.read(name)
         except VerificationError as error:

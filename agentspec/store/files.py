@@ -85,8 +85,8 @@ def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
         sync_folder(path.parent)
 
 
-def rewrite_small_file(path: Path, data: bytes) -> None:
-    """Like `write_file`, for a file that changes often and is read only under a lock.
+def rewrite_small_file(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace a file that is read only under a lock, and may keep its old content after a power cut.
 
     A disk writes one sector whole, so a file that fits one and keeps its size needs no rename.
     """
@@ -95,9 +95,8 @@ def rewrite_small_file(path: Path, data: bytes) -> None:
             found = os.fstat(file.fileno())
             # A second link may be somebody's backup.
             if (found.st_size, found.st_nlink) == (len(data), 1) and file.write(data) == len(data):
-                getattr(os, "fdatasync", os.fsync)(file.fileno())
                 return
-    write_file(path, data)
+    write_file(path, data, private=private)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -15,14 +15,12 @@ _NAMES_PER_QUERY = 900  # SQLite may take as few as 999 parameters
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
-    path = home() / _FILE
+    path = private_folder() / _FILE
     with disk_errors(path):
         if not path.exists():
-            (private_folder() / _FILE).touch(mode=0o600)
+            path.touch(mode=0o600)
     try:
         with closing(sqlite3.connect(path, timeout=300)) as database, database:
-            # Keep the journal file and sync it once: a retro would spend half of its time here.
-            database.executescript("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = NORMAL")
             database.execute(
                 "CREATE TABLE IF NOT EXISTS pins "
                 "(scope TEXT, name TEXT, rank INTEGER, value TEXT, PRIMARY KEY (scope, name)) WITHOUT ROWID"
@@ -37,45 +35,29 @@ def _database() -> Iterator[sqlite3.Connection]:
         ) from error
 
 
-def _select(database: sqlite3.Connection, scope: str, names: Sequence[str]) -> dict[str, Any]:
-    pins: dict[str, Any] = {}
-    for start in range(0, len(names) or 1, _NAMES_PER_QUERY):
-        batch = names[start : start + _NAMES_PER_QUERY]
-        wanted = f" AND name IN ({', '.join('?' * len(batch))})" if batch else ""
-        rows = database.execute(f"SELECT name, value FROM pins WHERE scope = ?{wanted}", (scope, *batch))
-        pins.update((name, json.loads(value)) for name, value in rows)
-    return pins
-
-
-def _store(database: sqlite3.Connection, scope: str, pins: Mapping[str, Any], rank: int) -> None:
-    database.executemany(
-        "INSERT INTO pins VALUES (?, ?, ?, ?) ON CONFLICT (scope, name) DO UPDATE "
-        "SET rank = excluded.rank, value = excluded.value "
-        "WHERE excluded.rank >= rank AND excluded.value != value",
-        [(scope, name, rank, json.dumps(value, sort_keys=True)) for name, value in pins.items()],
-    )
-
-
 def read_pins(scope: str, *names: str) -> dict[str, Any]:
     """Return the named pins of a scope, or all of them."""
     if not (home() / _FILE).exists():
         return {}
+    pins: dict[str, Any] = {}
     with _database() as database:
-        return _select(database, scope, names)
+        for start in range(0, len(names) or 1, _NAMES_PER_QUERY):
+            batch = names[start : start + _NAMES_PER_QUERY]
+            wanted = f" AND name IN ({', '.join('?' * len(batch))})" if batch else ""
+            rows = database.execute(f"SELECT name, value FROM pins WHERE scope = ?{wanted}", (scope, *batch))
+            pins.update((name, json.loads(value)) for name, value in rows)
+    return pins
 
 
 def write_pins(scope: str, pins: Mapping[str, Any], rank: int = 0) -> None:
     """Store pins, but never over one of a higher rank, which a faster process stored meanwhile."""
     with _database() as database:
-        _store(database, scope, pins, rank)
-
-
-def update_pin(scope: str, name: str, change: Callable[[Any], Any]) -> None:
-    """Replace a pin, or {} if there is none, with what `change` makes of it."""
-    with _database() as database:
-        old = _select(database, scope, [name]).get(name, {})
-        if (new := change(old)) != old:
-            _store(database, scope, {name: new}, 0)
+        database.executemany(
+            "INSERT INTO pins VALUES (?, ?, ?, ?) ON CONFLICT (scope, name) DO UPDATE "
+            "SET rank = excluded.rank, value = excluded.value "
+            "WHERE excluded.rank >= rank AND excluded.value != value",
+            [(scope, name, rank, json.dumps(value, sort_keys=True)) for name, value in pins.items()],
+        )
 
 
 def drop_pins(scope: str, name: str | None = None) -> int:

@@ -88,6 +88,24 @@ def test_everything_signed_again_by_another_key_is_refused(me, machine, folder, 
         ProfileManager().load_profile("coder")
 
 
+def test_each_sprint_of_a_long_running_program_is_pinned(me, folder, tmp_path):
+    manager = ProfileManager()
+    profile = manager.load_profile("coder")
+    manager.process_retro(profile, DONE, "s4", "Web")
+    shutil.copytree(folder, tmp_path / "older")
+    manager.process_retro(profile, {"assessment": "failed"}, "s5", "Web")
+    shutil.rmtree(folder)
+    shutil.copytree(tmp_path / "older", folder)
+    with pytest.raises(ForkError, match="this machine's pin"):
+        ProfileManager().load_profile("coder")
+
+    [note] = me.home.glob("last-signed/*/coder")
+    note.write_bytes(b"\xff")
+    assert str(note) in me.run("profile", "show", "coder", status=3).stderr
+    me.run("forget", "profiles")
+    assert me.sprints() == me.sprints() == ["s1", "s2", "s3", "s4"]
+
+
 def test_an_older_copy_is_refused_until_it_is_forgotten(me, folder, tmp_path):
     shutil.copytree(folder, tmp_path / "older")
     me.retro(sprint="s4", assessment="failed")

@@ -38,7 +38,6 @@ _SEAL = re.compile(rf"({_AGENT}|{_SOURCE})/facts\.json")
 _HEAD = re.compile(rf"(log|{_FEED})/head\.json|{_FEED}/heads/[0-9]+\.json")
 _FACTS = re.compile(rf"({_AGENT}/capabilities|{_SOURCE})/facts/[0-9a-f]{{64}}\.json")
 _CHAIN = re.compile(rf"policy|log|{_FEED}|{_SOURCE}/policy|{_AGENT}/history/[0-9a-f]{{32}}")
-_OWN_FACTS, _HEADS = b'\n  "x_agentspec": {', b'\n    "heads": '
 _DISPLACEMENTS_AT_ONCE = 50_000
 _PATH = attrgetter("path")
 _REMEDY = (
@@ -57,15 +56,6 @@ class CommitFault(VerificationError):
 def incident_path(path: str) -> str:
     """Spell a path so that it can be signed, although git allows names that are not UTF-8."""
     return path.encode(errors="backslashreplace").decode()
-
-
-def _heads_in(facts: bytes) -> Any:
-    """In the stored form, which every sealed file has, indentation finds them without parsing the rest."""
-    try:
-        start = facts.index(_HEADS, facts.rindex(_OWN_FACTS)) + len(_HEADS)
-        return orjson.loads(facts[start : facts.index(b"\n    }", start)] + b"}")
-    except ValueError:
-        return orjson.loads(facts)["x_agentspec"]["heads"]
 
 
 @lru_cache(maxsize=16)
@@ -154,7 +144,7 @@ class Audit:
 
     def _read_sealed_heads(self, oid: str | None) -> dict[str, int]:
         try:
-            heads = _heads_in(self._repository.blob(oid)) if oid else {}
+            heads = orjson.loads(self._repository.blob(oid))["x_agentspec"]["heads"] if oid else {}
             return {folder: int(head["seq"]) for folder, head in heads.items()}
         except (VerificationError, ValueError, KeyError, TypeError, AttributeError):
             return {}

@@ -25,7 +25,14 @@ class FolderTrust:
         self._tolerated: set[tuple[str, str]] = set()  # agent and root: read, but given no say and no pin
 
     def _read(self, name: str) -> Json:
-        return dict(pins.read_pins(self._scope, name).get(name, {}))
+        pin = dict(pins.read_pins(self._scope, name).get(name, {}))
+        if pin:
+            heads = furthest(_positions(pin["heads"]), self.last_signed(name))
+            pin["heads"] = {folder: list(head) for folder, head in heads.items()}
+        return pin
+
+    def last_signed(self, name: str) -> dict[str, Position]:
+        return last_signed.read(self._folder, name)
 
     def check(self, agent: Agent, ledger: Ledger | None, own: set[str], published_key: str | None) -> None:
         """Raise VerificationError unless a key that the reader trusts vouches for the agent. Then pin it."""
@@ -50,8 +57,7 @@ class FolderTrust:
         try:
             if agent.did != pin["did"]:
                 raise VerificationError(f"{agent.name} was {pin['did']} before, and is now {agent.did}")
-            for heads in (_positions(pin["heads"]), last_signed.read(self._folder, agent.name)):
-                agent.require_heads(heads, "this machine's pin")
+            agent.require_heads(_positions(pin["heads"]), "this machine's pin")
             if pin["root"] and ledger is None:
                 raise VerificationError("the registry's policy and log are missing", path=layout.EVIDENCE)
             if ledger and ledger.root == pin["root"]:
@@ -104,20 +110,22 @@ class FolderTrust:
         if is_new or pin.get("did") != agent.did:
             self.forget(agent.name)
             return
-        last_signed.drop(self._folder, agent.name)
         for kind in ("heads", "published"):
             pin[kind] = self._held(agent, _positions(pin[kind]))
         if ledger is None or ledger.root != pin["root"]:
             pin["root"] = None
         pins.write_pins(self._scope, {agent.name: pin})
+        last_signed.drop(self._folder, agent.name)
 
     @staticmethod
     def _held(agent: Agent, heads: dict[str, Position]) -> dict[str, Position]:
         chains = agent.chains
         return {f: head for f, head in heads.items() if f in chains and chains[f].holds(head)}
 
-    def pin_addition(self, agent: Agent, chain: str) -> None:
-        """Like `pin` but quicker, where one chain of a pinned agent has grown and nothing else is new."""
+    def pin_addition(self, agent: Agent, ledger: Ledger | None, chain: str) -> None:
+        """Like `pin`, where one chain has grown. It is quicker if that chain was also the last to grow."""
+        if chain not in self.last_signed(agent.name):
+            self.pin(agent, ledger)
         last_signed.note(self._folder, agent.name, chain, agent.heads[chain])
 
     def pin(
@@ -140,5 +148,7 @@ class FolderTrust:
             "policy": ledger and list(ledger.policy.head),
             "log": ledger and ledger.log.head.seq,
         }
+        if not pin:
+            last_signed.drop(self._folder, agent.name)  # it outlived the pin that it extended
         if new != pin:
             pins.write_pins(self._scope, {agent.name: new})

@@ -193,7 +193,8 @@ class Workspace:
         if local.ledger:
             ends.append(f"{layout.EVIDENCE}/{entry_path(layout.POLICY, local.ledger.policy.head.seq + 1)}")
         names = self.tree.names(f"{agent.name}/{layout.HISTORY}")
-        return names, [self.tree.read(f"{agent.name}/{path}") for path in ends]
+        signed = self.trust.last_signed(agent.name)  # shows a sprint that was added and taken away again
+        return names, signed, [self.tree.read(f"{agent.name}/{path}") for path in ends]
 
     def _remember(self, local: LocalAgent) -> LocalAgent:
         self._recent[local.agent.name] = (local, self._disk_state(local))
@@ -245,7 +246,7 @@ class Workspace:
             rewrite_small_file(self.folder / f"{agent.name}/{head}", local_head_files(agent)[head])
             if self.tree.read(layout.SUPERVISOR_FILE) is None:
                 write_file(self.folder / layout.SUPERVISOR_FILE, f"{self.signer().identity}\n".encode())
-            self.trust.pin_addition(agent, folder)
+            self.trust.pin_addition(agent, local.ledger, folder)
             self._remember(local)
         elif added:
             self.store(local)

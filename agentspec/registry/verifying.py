@@ -21,6 +21,7 @@ from agentspec.store.folder import FolderTree
 from agentspec.store.git_objects import OBJECT_ID
 from agentspec.store.keyring import read_public_key
 from agentspec.store.ledger import Ledger, read_config
+from agentspec.store.pins import location_scope
 from agentspec.store.remote import Connection, connect
 from agentspec.store.repository import Repository
 
@@ -94,7 +95,7 @@ def verify_connected(connection: Connection, trust: str | None, scope: Scope, ca
     repository, tip = connection.repository, require_tip(connection)
     root = pinning.trusted_root(connection.location, repository.tree(tip), trust)
     is_whole = scope.shard == (0, 1) and scope.supervisor is None and not repository.is_shallow
-    record = _Verified(f"{cache} {connection.location}", root) if cache and is_whole else None
+    record = _Verified(f"{cache} {location_scope(connection.location)}", root) if cache and is_whole else None
     base = record.read() if record else None
     report, ledger = Report(), None
     if base is not None and repository.is_ancestor(base, tip):

@@ -149,6 +149,8 @@ class Objects:
             for folder in self.extra:
                 self._odb.add_disk_alternate(str(folder))
             self._packs = pygit2.OdbBackendPack(str(common_folder(self.path) / "objects"))
+            self._owner_of_packs = pygit2.Odb()  # a backend closes its files only with its owner
+            self._owner_of_packs.add_backend(self._packs, 1)
         except LIBGIT2_ERRORS as error:
             raise self._damaged(str(error)) from error
 

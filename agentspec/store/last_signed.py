@@ -1,6 +1,6 @@
 """The last entry that this machine added to an agent of a profiles folder.
 
-It extends that agent's pin until the next read moves the pin itself, which would take a third of a retro.
+Writing the agent's pin would take a third of a retro's time, so this note extends the pin instead.
 """
 
 import shutil
@@ -11,12 +11,13 @@ from agentspec.core.keys import fingerprint
 from agentspec.feed.entry import Position
 from agentspec.store.files import disk_errors, home, private_folder, rewrite_small_file
 from agentspec.store.folder import remove_file
+from agentspec.store.pins import folder_scope
 
 _FOLDER = "last-signed"
 
 
 def _path(folder: Path | str, name: str) -> Path:
-    return home() / f"{_FOLDER}/{fingerprint(str(folder))}/{name}"
+    return home() / f"{_FOLDER}/{fingerprint(folder_scope(folder))}/{name}"
 
 
 def note(folder: Path, name: str, chain: str, head: Position) -> None:

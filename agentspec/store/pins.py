@@ -79,9 +79,13 @@ def registry_scope(root: str) -> str:
     return f"registry {root}"
 
 
+def _spelled(place: object) -> str:
+    return str(place).encode(errors="backslashreplace").decode()  # a path need not be UTF-8
+
+
 def location_scope(location: str) -> str:
-    return f"location {location}"
+    return f"location {_spelled(location)}"
 
 
 def folder_scope(folder: object) -> str:
-    return f"folder {folder}"
+    return f"folder {_spelled(folder)}"

@@ -218,13 +218,16 @@ class Repository:
         """Return the files of a working clone that are changed, staged or untracked."""
         if self.workdir is None:
             return []
-        # Only the first way can use git's untracked cache, but it names a new folder and not its files.
-        for untracked in ("normal", "all"):
-            options = ("--porcelain", "-z", f"--untracked-files={untracked}", "--no-renames")
-            status = self.git("--no-optional-locks", "status", *options).stdout
-            if b"/\0" not in status:
-                break
-        return sorted({os.fsdecode(line[3:]) for line in status.split(b"\0") if line})
+        # Only this way can use git's untracked cache, but it names a new folder and not its files.
+        paths = self._status("--untracked-files=normal")
+        if folders := {path for path in paths if path.endswith("/")}:
+            tops = {f":(literal){folder.partition('/')[0]}" for folder in folders}
+            paths = paths - folders | self._status("--untracked-files=all", "--", *tops)
+        return sorted(paths)
+
+    def _status(self, *arguments: str) -> set[str]:
+        status = self.git("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", *arguments)
+        return {os.fsdecode(line[3:]) for line in status.stdout.split(b"\0") if line}
 
     def hooks_folder(self) -> Path:
         """Return where git looks for this repository's hooks, which `core.hooksPath` can change."""

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from random import Random
 
+from agentspec.store.layout import agent_folder
 from tests.bench import samples
 from tests.bench.harness import Result, in_turns, ratio
 from tests.servers import http_git_server
@@ -77,6 +78,13 @@ def _watched(clone):
         git(clone, "update-index", "--no-fsmonitor", "--no-untracked-cache")
 
 
+def _sparse_clone(bench, size):
+    (path, about), clone = bench.registry(size), bench.new_folder()
+    git(path, "clone", "-q", "--sparse", ".", clone)
+    git(clone, "sparse-checkout", "set", "--sparse-index", agent_folder(about["typical"]))
+    return clone
+
+
 def repeated_verify(bench):
     user, bare = bench.user(), [bench.registry(size)[0] for size in ("large", "small")]
     clones = [path.with_suffix(".clone") for path in bare]
@@ -94,6 +102,7 @@ def repeated_verify(bench):
 
     yield again("a bare repository", bare)
     yield again("a working clone", clones)
+    yield again("a sparse clone of one agent", [_sparse_clone(bench, size) for size in ("large", "small")])
     if "fsmonitor--daemon" in git(bench.folder, "version", "--build-options"):
         with _watched(clones[0]), _watched(clones[1]):
             yield again("a working clone with git's file monitor", clones)

@@ -31,18 +31,15 @@ def _cold_verify(bench, name, jobs):
 def _signatures(bench, name):
     """Return each distinct key, message and signature that `verify` checks."""
     path, about = bench.registry(name)
-    kept = path / "signatures.pickle"
-    if not kept.exists():
-        seen, is_valid = set(), keys._is_valid
+    seen, is_valid = set(), keys._is_valid
 
-        def recording(did, message, signature):
-            seen.add((keys.public_key(did), message, signature))
-            return is_valid(did, message, signature)
+    def recording(did, message, signature):
+        seen.add((keys.public_key(did), message, signature))
+        return is_valid(did, message, signature)
 
-        with mock.patch.object(keys, "_is_valid", recording):
-            assert verify(path, trust=about["root"], jobs=1, cache=False).ok
-        kept.write_bytes(pickle.dumps(sorted(seen)))
-    return pickle.loads(kept.read_bytes())
+    with mock.patch.object(keys, "_is_valid", recording):
+        assert verify(path, trust=about["root"], jobs=1, cache=False).ok
+    return pickle.loads(pickle.dumps(sorted(seen)))  # lays them out in memory in the loop's order
 
 
 def _bare_loop(signatures):

@@ -2,6 +2,9 @@
 
 import json
 import shutil
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -88,22 +91,73 @@ def test_everything_signed_again_by_another_key_is_refused(me, machine, folder, 
         ProfileManager().load_profile("coder")
 
 
-def test_each_sprint_of_a_long_running_program_is_pinned(me, folder, tmp_path):
+@pytest.fixture
+def running(folder, tmp_path):
+    """A program that keeps its manager, and has signed sprint s4."""
     manager = ProfileManager()
     profile = manager.load_profile("coder")
-    manager.process_retro(profile, DONE, "s4", "Web")
-    shutil.copytree(folder, tmp_path / "older")
-    manager.process_retro(profile, {"assessment": "failed"}, "s5", "Web")
-    shutil.rmtree(folder)
-    shutil.copytree(tmp_path / "older", folder)
-    with pytest.raises(ForkError, match="this machine's pin"):
-        ProfileManager().load_profile("coder")
 
+    def sign(sprint):
+        manager.process_retro(profile, DONE, sprint, "Web")
+
+    @contextmanager
+    def undone():
+        shutil.copytree(folder, tmp_path / "older")
+        yield
+        shutil.rmtree(folder)
+        shutil.copytree(tmp_path / "older", folder)
+
+    sign("s4")
+    return SimpleNamespace(manager=manager, sign=sign, undone=undone)
+
+
+@pytest.mark.parametrize("was_forgotten", [False, True])
+def test_each_sprint_of_a_running_program_is_pinned(me, running, was_forgotten):
+    if was_forgotten:
+        me.run("forget", "profiles")
+    with running.undone():
+        running.sign("s5")
+    assert "this machine's pin" in me.run("verify", "profiles", status=1).stderr
+    me.run("forget", "profiles")
+    assert me.sprints() == me.sprints() == ["s1", "s2", "s3", "s4"]
+
+
+def test_a_running_program_does_not_sign_over_a_sprint_that_was_taken_away(me, running):
+    with running.undone():
+        me.retro(sprint="s5", assessment="failed")
+    with pytest.raises(ForkError, match="this machine's pin"):
+        running.sign("s6")
+
+
+def test_a_change_that_fails_unpins_nothing(me, running):
+    with running.undone():
+        running.sign("s5")
+        refusing = mock.patch(
+            "agentspec.profile.workspace.change_folder", side_effect=UnavailableError("full")
+        )
+        with refusing, pytest.raises(UnavailableError):
+            running.manager.create_profile(load_agent(me.manifest(version="2.0.0")))
+    assert "this machine's pin" in me.run("verify", "profiles", status=1).stderr
+
+
+def test_reading_after_a_sprint_writes_no_pin(me, running):
+    running.sign("s5")
+    before = (me.home / "pins.sqlite").read_bytes()
+    assert me.sprints()[-1] == "s5"
+    assert (me.home / "pins.sqlite").read_bytes() == before
+
+
+def test_pins_that_were_moved_away_leave_nothing_behind(me, running):
+    with running.undone():
+        running.sign("s5")
+    (me.home / "pins.sqlite").unlink()
+    assert me.sprints() == me.sprints() == ["s1", "s2", "s3", "s4"]
+
+
+def test_a_damaged_note_of_the_last_sprint_is_named(me, running):
     [note] = me.home.glob("last-signed/*/coder")
     note.write_bytes(b"\xff")
     assert str(note) in me.run("profile", "show", "coder", status=3).stderr
-    me.run("forget", "profiles")
-    assert me.sprints() == me.sprints() == ["s1", "s2", "s3", "s4"]
 
 
 def test_an_older_copy_is_refused_until_it_is_forgotten(me, folder, tmp_path):

@@ -36,6 +36,40 @@ def test_a_dropped_last_sprint_is_caught_at_first_sight(published, machine, tmp_
     assert "seal" in reader.run("pull", "coder", "--registry", copy, status=1).stderr
 
 
+def test_a_seal_that_was_damaged_and_restored_stays_a_fault(me, published, tmp_path):
+    copy = clone(published, tmp_path / "copy")
+    facts = next(copy.rglob("facts.json"))
+    good = facts.read_bytes()
+    for content in (b"<<<<<<< HEAD\n" + good, good):
+        facts.write_bytes(content)
+        commit_all(copy)
+    for arguments in ([], ["--base", "main~2"]):
+        assert "already sealed" in me.run("verify", copy, *arguments, status=1).stderr
+
+
+def test_a_sparse_clone_is_verified_whole_and_its_files_are_compared(me, published, tmp_path):
+    copy = clone(published, tmp_path / "copy", "--sparse")
+    git(copy, "sparse-checkout", "set", "--sparse-index", "policy")
+    assert me.json("verify", copy)["agents"] == 1
+    for path in ("policy/0000/000000.json", "log/new/file.json", "notes/file.json"):
+        (copy / path).parent.mkdir(parents=True, exist_ok=True)
+        (copy / path).write_text("{}\n")
+    problems = me.json("verify", copy, status=1)["problems"]
+    assert [problem["path"] for problem in problems] == ["log/new/file.json", "policy/0000/000000.json"]
+
+
+def test_folders_whose_names_are_not_utf8_can_be_used(me, published, tmp_path):
+    real, place = tmp_path / os.fsdecode(b"caf\xe9"), tmp_path / "link"
+    real.mkdir()
+    place.symlink_to(real)
+    git(place, "clone", "-q", published, "copy")
+    me.run("pull", "coder", "--registry", place / "copy", "--profiles", place / "profiles")
+    me.retro("coder", "third", "Demo", "--profiles", place / "profiles")
+    for folder in ("copy", "copy", "profiles"):
+        assert me.json("verify", place / folder)["ok"]
+    me.run("forget", place / "profiles")
+
+
 def test_a_dropped_agent_or_policy_entry_is_caught_at_first_sight(me, published, team, machine, tmp_path):
     team("other")
     for name, target in (("agent", "agents"), ("policy", "policy/0000/000002.json")):

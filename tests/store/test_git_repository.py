@@ -1,5 +1,6 @@
 """Repositories, their trees and their history, on this machine."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -205,6 +206,23 @@ def test_a_packed_object_is_held_to_its_id_kind_and_size(repo):
     pack.write_bytes(data.replace(good, evil))
     with pytest.raises(VerificationError, match="^a: .*altered"):
         Repository.open(altered).tree(commit).read("a")
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs Linux's list of open files")
+def test_a_repository_that_is_dropped_closes_its_packs(repo):
+    def open_packs():
+        links = [os.path.realpath(f"/proc/self/fd/{number}") for number in os.listdir("/proc/self/fd")]
+        return [link for link in links if link.startswith(str(repo.path)) and link.endswith(".pack")]
+
+    commit = repo.commit(None, {"a": b"good"}, "First")
+    repo.move_ref(MAIN, None, commit)
+    git(repo.path, "repack", "-ad")
+    packed = Repository.open(repo.path)
+    assert packed.tree(commit).read("a") == b"good"
+    assert open_packs()
+    del packed
+    gc.collect()
+    assert not open_packs()
 
 
 def test_bombs_and_absurd_depth_are_refused(repo, monkeypatch):

@@ -55,7 +55,8 @@ def govern(target: Target, build: Callable[[Change], object]) -> Change:
 
     def build_and_seal(change: Change) -> None:
         build(change)
-        seal_in_passing(change)
+        if not change.is_sealed:  # `build` seals by itself if more than its orders must be covered
+            seal_in_passing(change)
 
     with connect_to_change(target, full=True) as connection:
         if target.branch is None:

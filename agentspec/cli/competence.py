@@ -17,7 +17,7 @@ from agentspec.cli.options import (
 from agentspec.cli.output import Output, Styled
 from agentspec.core import limits
 from agentspec.core.errors import InputError
-from agentspec.core.text import count
+from agentspec.core.text import count, read_bytes
 from agentspec.dcp.competence import POOLS
 
 _FAULTS_SHOWN = 10
@@ -26,14 +26,7 @@ _FAULTS_SHOWN = 10
 def _read_outputs(path: Path) -> str:
     from agentspec.dcp.observation import is_one_array, outputs_text
 
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.RECORDS_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the file: {error.strerror}", "Check the path.", path=path) from error
-    if len(data) > limits.RECORDS_BYTES:
-        message = f"the file is larger than the limit of {limits.RECORDS_BYTES} bytes"
-        raise InputError(message, "Split it, and observe each part.", path=path)
+    data = read_bytes(path, limits.RECORDS_BYTES, "Split it, and observe each part.")
     text = within_line_limit(outputs_text(data), path)
     if is_one_array(text):
         raise InputError("the file is one JSON array of rows", "Write one row a line.", path=path)

@@ -10,6 +10,7 @@ from agentspec.context.identity import identify
 from agentspec.context.interface import GatedProfile, ProfileInterface, current_access
 from agentspec.context.traces import Trace
 from agentspec.core.errors import InputError, VerificationError, notify
+from agentspec.core.text import spelled
 from agentspec.manifest import Manifest, load_agent
 from agentspec.profile import AgentProfile, ProfileManager
 from agentspec.profile.models import DEFAULT_CATEGORY, Memory
@@ -29,7 +30,7 @@ class Context:
             agent_hash=agent.agent_hash,
             did=agent.did,
             manifest=agent.place,
-            profiles=str(folder).encode(errors="backslashreplace").decode(),
+            profiles=spelled(folder),
         )
         self._profile = GatedProfile(agent, self._trace)
         with suppress(InputError):  # a broken file is reported when `profile` is asked for

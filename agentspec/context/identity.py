@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentspec.context.package import declared_sources
 from agentspec.core.errors import InputError
+from agentspec.core.text import spelled
 from agentspec.manifest import Manifest
 from agentspec.manifest.loading import FOLDER_MANIFESTS
 from agentspec.profile import AgentProfile, ProfileManager
@@ -29,8 +30,7 @@ class Identity:
 def _place(path: Path | None) -> str:
     if path is None:
         return ""
-    real = os.path.realpath(path.parent if path.name in FOLDER_MANIFESTS else path)
-    return real.encode(errors="backslashreplace").decode()
+    return spelled(os.path.realpath(path.parent if path.name in FOLDER_MANIFESTS else path))
 
 
 def identify(manifest: Manifest, profile: AgentProfile | None) -> Identity:

@@ -40,8 +40,8 @@ def _open_regular(path: str, flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
-def read_text(path: Path, limit: int = limits.USER_FILE_BYTES, *, regular_only: bool = False) -> str:
-    """Read a file that a person wrote. Raises InputError, naming the file.
+def read_bytes(path: Path, limit: int, remedy: str = "Shorten it.", *, regular_only: bool = False) -> bytes:
+    """Read a file that a person named. Raises InputError, naming the file; `remedy` is for a large one.
 
     `regular_only` is for paths that another file supplies: a pipe or device there could block for ever.
     """
@@ -54,9 +54,19 @@ def read_text(path: Path, limit: int = limits.USER_FILE_BYTES, *, regular_only: 
         reason = getattr(error, "strerror", "the path is not valid")
         raise InputError(f"cannot read the file: {reason}", "Check the path.", path=path) from error
     if len(data) > limit:
-        raise InputError(f"the file is larger than the limit of {limit} bytes", "Shorten it.", path=path)
+        raise InputError(f"the file is larger than the limit of {limit} bytes", remedy, path=path)
+    return data
+
+
+def read_text(path: Path, limit: int = limits.USER_FILE_BYTES, *, regular_only: bool = False) -> str:
+    """Like `read_bytes`, for a file that a person wrote."""
     with in_file(path):
-        return decode_text(data)
+        return decode_text(read_bytes(path, limit, regular_only=regular_only))
+
+
+def spelled(path: object) -> str:
+    """Spell a path so that it can be stored or signed, although a name need not be UTF-8."""
+    return str(path).encode(errors="backslashreplace").decode()
 
 
 def is_invisible(character: str) -> bool:

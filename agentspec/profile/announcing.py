@@ -47,7 +47,7 @@ def append_to_feed(editor: Editor, payload: Json, facts: Json | None = None, at:
         if facts is not None:
             require_valid("agent-facts", facts)
             payload = payload | {"facts_hash": digest(facts)}
-            feed.facts[digest(facts)] = parse_stored(stored(facts))
+            feed.facts[payload["facts_hash"]] = parse_stored(stored(facts))
         elif payload.get("type") == ANNOUNCED:
             raise InputError("an announcement needs an AgentFacts document")
         entry = check_entry(parse_stored(stored(sign_entry(key, payload, feed.head, at or now()).document)))

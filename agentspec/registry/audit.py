@@ -16,6 +16,7 @@ import orjson
 from agentspec.core import limits
 from agentspec.core.canonical import digest, inspect_stored, parse_stored, sha256
 from agentspec.core.errors import VerificationError
+from agentspec.core.text import spelled
 from agentspec.feed.entry import FEED_ENTRY, HISTORY_ENTRY, check_entry, check_head
 from agentspec.feed.static import facts_file
 from agentspec.profile.records import check_records
@@ -51,11 +52,6 @@ class CommitFault(VerificationError):
     commit = ""
     content_hash: str | None = None
     replaced_hash: str | None = None
-
-
-def incident_path(path: str) -> str:
-    """Spell a path so that it can be signed, although git allows names that are not UTF-8."""
-    return path.encode(errors="backslashreplace").decode()
 
 
 @lru_cache(maxsize=16)
@@ -108,7 +104,7 @@ class Audit:
         fault = CommitFault(message, _REMEDY, path=displaced.path)
         fault.commit, fault.content_hash = commit, self.content_hash(bad)
         # Taking away content that an incident names is the repair itself.
-        fault.replaced_hash, path = self.content_hash(displaced.old), incident_path(displaced.path)
+        fault.replaced_hash, path = self.content_hash(displaced.old), spelled(displaced.path)
         recorded = {(path, fault.content_hash), (path, fault.replaced_hash)}
         return None if recorded & self._policy.incidents else fault
 

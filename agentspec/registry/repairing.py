@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from agentspec.core.canonical import Json
 from agentspec.core.errors import InputError, RefusedError, VerificationError, notify
 from agentspec.core.keys import SigningKey
+from agentspec.core.text import spelled
 from agentspec.profile.agent_files import agent_files
 from agentspec.registry import pinning
-from agentspec.registry.audit import Audit, CommitFault, incident_path
+from agentspec.registry.audit import Audit, CommitFault
 from agentspec.registry.change import Change, Target, attempts, connect_to_change
 from agentspec.registry.describe import subject
 from agentspec.registry.folders import agent_name, list_agents, unsealed_agents
@@ -235,7 +236,7 @@ def _bad_files(repair: Repair, problems: Iterable[VerificationError]) -> set[tup
         # To name the good content would forgive its later removal, so name what it replaced.
         is_good = fault.content_hash == audit.content_hash(_object(result, path))
         bad.add((path, fault.replaced_hash if is_good else fault.content_hash))
-    return {(incident_path(path), content) for path, content in bad} - repair.ledger.policy.incidents
+    return {(spelled(path), content) for path, content in bad} - repair.ledger.policy.incidents
 
 
 def _names(tree: GitTree, folder: str) -> list[str]:

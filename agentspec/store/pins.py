@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from agentspec.core.errors import UnavailableError
+from agentspec.core.text import spelled
 from agentspec.store.files import disk_errors, home, private_folder
 
 _FILE = "pins.sqlite"
@@ -79,13 +80,9 @@ def registry_scope(root: str) -> str:
     return f"registry {root}"
 
 
-def _spelled(place: object) -> str:
-    return str(place).encode(errors="backslashreplace").decode()  # a path need not be UTF-8
-
-
 def location_scope(location: str) -> str:
-    return f"location {_spelled(location)}"
+    return f"location {spelled(location)}"
 
 
 def folder_scope(folder: object) -> str:
-    return f"folder {_spelled(folder)}"
+    return f"folder {spelled(folder)}"

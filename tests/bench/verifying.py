@@ -101,10 +101,14 @@ def _page_for_each_commit(path, pages):
     heads = [*(json.loads(repository.blob(oid)) for oid in replaced), *(page["head"] for page in pages)]
     head_of = {head["entry_hash"]: head for head in heads}
     return [
-        page | {"since": entry["seq"] - 1 if entry["seq"] else None, "entries": [entry], "head": head}
+        page
+        | {
+            "since": entry["seq"] - 1 if entry["seq"] else None,
+            "entries": [entry],
+            "head": head_of[entry["entry_hash"]],
+        }
         for page in pages
         for entry in page["entries"]
-        for head in [head_of[entry["entry_hash"]]]
     ]
 
 
